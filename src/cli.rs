@@ -1,0 +1,236 @@
+//! Flags, progress and exit codes.
+
+mod arguments;
+mod output;
+mod progress;
+mod starters;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use serde_json::{Value, json};
+
+use self::arguments::{Cli, Command, Data, Judging, Listed, Overrides, Simulation};
+use self::output::{Output, print};
+use self::progress::{Bar, Watcher};
+use crate::error::{Context, Result, bail, ensure, suggest};
+use crate::input::document::{parse_yaml, typed};
+use crate::metrics::Summary;
+use crate::report::{Report, RequestLog, printable};
+use crate::scenario::{Scenario, Source};
+use crate::study::{self, Measurement, Metric, Study, Sweep, Validation};
+use crate::units::Share;
+
+/// The whole program. Its status is 0; 1 if a check fails or no plan exists; 2 for bad input.
+pub fn main() -> ExitCode {
+    match execute(Cli::parse().command) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
+        Err(error) => {
+            eprintln!("error: {}", printable(&error.to_string()));
+            ExitCode::from(2)
+        }
+    }
+}
+
+impl Overrides {
+    fn open(&self, path: &Path) -> Result<Source> {
+        let mut source = Source::open(path)?;
+        self.apply(&mut source)?;
+        source.check_sections().at(path.display())?;
+        Ok(source)
+    }
+
+    fn apply(&self, source: &mut Source) -> Result<()> {
+        self.set.iter().try_for_each(|assignment| source.assign(assignment)).at("--set")?;
+        self.calibration.iter().try_for_each(|path| source.set_from("calibration", json!(path), Path::new("")))
+    }
+}
+
+impl Judging {
+    /// Whether the results pass `--check`. Without that flag they all do.
+    fn passes<'a>(&self, results: impl IntoIterator<Item = Option<&'a Summary>>) -> Result<bool> {
+        let results: Vec<Option<&Summary>> = results.into_iter().filter(|_| self.check).collect();
+        ensure!(
+            results.iter().flatten().all(|result| result.overall.slo.is_some()),
+            "--check: the scenario has no `slo` to check"
+        );
+        Ok(results.iter().all(|result| result.is_some_and(Summary::holds)))
+    }
+}
+
+impl Data {
+    fn read(&self) -> Result<Vec<Measurement>> {
+        let setup = self.scenario.as_deref().map(|path| self.overrides.open(path)).transpose()?;
+        let mut points = study::read_measurements(&self.measurements, setup.as_ref())?;
+        points
+            .iter_mut()
+            .filter_map(|point| point.source.as_mut().ok())
+            .try_for_each(|source| self.overrides.apply(source))?;
+        Ok(points)
+    }
+
+    fn name(&self) -> String {
+        self.measurements[0].file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+}
+
+/// Runs a command. False if its check failed.
+fn execute(command: Command) -> Result<bool> {
+    let bar = Bar::new();
+    let study = |judging: &Judging| Study { runs: judging.runs, progress: &bar };
+    let plain = Study { runs: 1, progress: &bar };
+    match command {
+        Command::Run { simulation, variant, per_request } => run(&simulation, variant.as_deref(), per_request, &bar),
+        Command::Sweep { simulation: Simulation { scenario, overrides, judging, saving }, vary, shard } => {
+            let mut source = overrides.open(&scenario)?;
+            vary.iter().try_for_each(|axis| add_axis(&mut source, axis)).at("--vary")?;
+            let output = Output::open(&saving, &source.name(), "sweep", &bar);
+            let sweep = study::sweep(&source, shard, study(&judging)).at(scenario.display())?;
+            match shard {
+                Some(shard) => output.finish_shard(&sweep, shard)?,
+                None => output.finish(&sweep, || Report::of_sweep(&sweep))?,
+            }
+            judging.passes(sweep.points.iter().map(|point| point.result.as_ref()))
+        }
+        Command::Merge { shards, saving } => {
+            let sweep = Sweep::merge(&shards)?;
+            Output::open(&saving, &sweep.name, "sweep", &bar).finish(&sweep, || Report::of_sweep(&sweep)).map(|()| true)
+        }
+        Command::Compare { scenarios, overrides, judging, saving } => {
+            let sources: Vec<Source> = scenarios.iter().map(|path| overrides.open(path)).collect::<Result<_>>()?;
+            let comparison = study::compare(&sources, study(&judging)).at(scenarios
+                .iter()
+                .map(|path| path.display().to_string())
+                .collect::<Vec<_>>()
+                .join(", "))?;
+            Output::open(&saving, &sources[0].name(), "compare", &bar)
+                .finish(&comparison, || Report::of_comparison(&comparison))?;
+            judging.passes(comparison.stated.points.iter().map(|point| point.result.as_ref()))
+        }
+        Command::Capacity(Simulation { scenario, overrides, judging, saving }) => {
+            let source = overrides.open(&scenario)?;
+            let capacity = study::capacity(&source, study(&judging)).at(scenario.display())?;
+            Output::open(&saving, &source.name(), "capacity", &bar)
+                .finish(&capacity, || Report::of_capacity(&capacity))?;
+            Ok(judging.passes([Some(&capacity.result)])? && (!judging.check || capacity.most() >= capacity.load.stated))
+        }
+        Command::Plan(Simulation { scenario, overrides, judging, saving }) => {
+            let source = overrides.open(&scenario)?;
+            let plan = study::plan(&source, study(&judging)).at(scenario.display())?;
+            Output::open(&saving, &source.name(), "plan", &bar).finish(&plan, || Report::of_plan(&plan))?;
+            Ok(plan.best.is_some())
+        }
+        Command::Validate { data, max_error } => {
+            let validation = study::validate(&data.read()?, plain);
+            Output::open(&data.saving, &data.name(), "validate", &bar)
+                .finish(&validation, || Report::of_validation(&validation))?;
+            max_error
+                .iter()
+                .try_fold(true, |passing, limit| Ok(within_limit(&validation, limit).at("--max-error")? && passing))
+        }
+        Command::Calibrate(data) => {
+            let calibrated = study::calibrate(&data.read()?, plain)?;
+            Output::open(&data.saving, &data.name(), "calibrate", &bar)
+                .finish(&calibrated, || Report::of_calibration(&calibrated))
+                .map(|()| true)
+        }
+        Command::Refit { data, kernels, repository } => {
+            ensure!(
+                repository.join("hardware-profiles").is_dir(),
+                "{}: this is not a checkout of tokencast; give one with `--repository`",
+                repository.display()
+            );
+            let refitted = study::refit(&data.read()?, kernels.as_deref(), plain)?;
+            let paths = refitted.files.iter().map(|(path, text)| (repository.join(path), text));
+            paths
+                .into_iter()
+                .try_for_each(|(path, text): (PathBuf, _)| std::fs::write(&path, text).at(path.display()))?;
+            Output::open(&data.saving, &data.name(), "refit", &bar)
+                .finish(&refitted, || Report::of_refit(&refitted))
+                .map(|()| true)
+        }
+        Command::Init { what } => print(starters::find(&what)?).map(|()| true),
+        Command::List { what, json } => {
+            let kinds: Vec<_> = [Listed::Model, Listed::Hardware, Listed::Engine]
+                .into_iter()
+                .filter(|kind| what.is_none_or(|what| what == *kind))
+                .filter_map(Listed::kind)
+                .collect();
+            show(Report::of_list(&kinds, what.is_none_or(|what| what == Listed::Scenario))?, json)
+        }
+        Command::Show { what, name, json } => match what.kind() {
+            Some(kind) => show(Report::of_profile(kind, &name)?, json),
+            None => print(starters::find(&name)?).map(|()| true),
+        },
+        Command::Schema => print(format_args!("{:#}\n", Scenario::json_schema())).map(|()| true),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tokencast", &mut script);
+            print(String::from_utf8_lossy(&script)).map(|()| true)
+        }
+    }
+}
+
+fn show((report, document): (Report, Value), json: bool) -> Result<bool> {
+    if json { print(format_args!("{document:#}\n")) } else { print(report) }.map(|()| true)
+}
+
+fn run(simulation: &Simulation, variant: Option<&str>, per_request: bool, bar: &Bar) -> Result<bool> {
+    let Simulation { scenario: path, overrides, judging, saving } = simulation;
+    let mut source = overrides.open(path)?;
+    if let Some(name) = variant {
+        let points = source.with("sweep", Value::Null)?.points().at(path.display())?;
+        let Some(point) = points.iter().find(|point| point.variant.as_deref() == Some(name)) else {
+            bail!(
+                "{}: there is no variant `{name}`; {}",
+                path.display(),
+                suggest(name, points.iter().filter_map(|point| point.variant.as_ref()))
+            )
+        };
+        source = source.at(point).at(path.display())?;
+    }
+    let scenario = source.resolve().at(path.display())?;
+    let mut output = Output::open(saving, &source.name(), "run", bar);
+    let log = if per_request { Some(RequestLog::new(output.folder()?.stage("requests.csv"), &scenario)) } else { None };
+    let mut watcher = Watcher::new(bar, log);
+    let run = Study { runs: judging.runs, progress: &() }.run(&source, &mut watcher).at(path.display())?;
+    watcher.finish()?;
+    output.finish(&run.summary, || Report::of_run(&run))?;
+    judging.passes([Some(&run.summary)])
+}
+
+/// Adds `KEY=A,B,C`, `KEY=FROM..TO:STEP` or `KEY=FROM..TO:xFACTOR` to the sweep.
+fn add_axis(source: &mut Source, axis: &str) -> Result<()> {
+    let Some((key, values)) = axis.split_once('=') else {
+        bail!("`{axis}` is not KEY=VALUES, as in `workload.concurrency=1..64:x2`")
+    };
+    let yaml = match values.split_once("..").filter(|(from, _)| from.starts_with(|c: char| c.is_ascii_digit())) {
+        _ if values.starts_with('[') => values.to_owned(),
+        Some((from, rest)) => match rest.split_once(':') {
+            Some((to, factor)) if factor.starts_with('x') => {
+                format!("{{from: {from}, to: {to}, factor: {}}}", &factor[1..])
+            }
+            Some((to, step)) => format!("{{from: {from}, to: {to}, step: {step}}}"),
+            None => format!("{{from: {from}, to: {rest}}}"),
+        },
+        None => format!("[{values}]"),
+    };
+    source.set(&format!("sweep.{}", key.trim()), parse_yaml(&yaml).at(key)?)
+}
+
+/// Checks `METRIC=SHARE` against the median absolute error.
+fn within_limit(validation: &Validation, limit: &str) -> Result<bool> {
+    let Some((name, most)) = limit.split_once('=') else {
+        bail!("`{limit}` is not METRIC=SHARE, as in `tpot_mean_ms=12%`")
+    };
+    let (metric, most): (Metric, Share) = (typed(&json!(name))?, most.parse()?);
+    let Some(error) = validation.summary.all.typical(&[metric]) else {
+        bail!("no point has a measured and a predicted `{name}`")
+    };
+    if error > most.0 {
+        eprintln!("check failed: the median error of {name} is {:.1}%, above {most}", error * 100.0);
+    }
+    Ok(error <= most.0)
+}

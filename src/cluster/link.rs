@@ -1,0 +1,76 @@
+//! A link that its transfers share equally: processor sharing, in virtual time.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::replica::Ticket;
+use crate::units::{Bandwidth, Time};
+
+#[derive(Debug, Clone)]
+pub(super) struct Link {
+    bytes_per_second: f64,
+    /// The picoseconds of sole use that each transfer has had since the link was last idle.
+    virtual_time: u64,
+    updated: Time,
+    /// By the virtual time at which they end.
+    transfers: BinaryHeap<Reverse<(u64, Ticket)>>,
+    /// Changes whenever the next end moves.
+    pub version: u32,
+}
+
+impl Link {
+    pub(super) fn new(bandwidth: Bandwidth) -> Self {
+        Self {
+            bytes_per_second: bandwidth.0,
+            virtual_time: 0,
+            updated: Time::ZERO,
+            transfers: BinaryHeap::new(),
+            version: 0,
+        }
+    }
+
+    fn advance(&mut self, now: Time) {
+        self.virtual_time = (now - self.updated)
+            .0
+            .checked_div(self.transfers.len() as u64)
+            .map_or(0, |share| self.virtual_time + share);
+        self.updated = now;
+        self.version = self.version.wrapping_add(1);
+    }
+
+    pub(super) fn start(&mut self, now: Time, bytes: f64, ticket: Ticket) {
+        self.advance(now);
+        self.transfers.push(Reverse((
+            self.virtual_time.saturating_add(Time::from_secs(bytes / self.bytes_per_second).0),
+            ticket,
+        )));
+    }
+
+    /// When the next transfer ends, if nothing else starts.
+    pub(super) fn next_end(&self) -> Option<Time> {
+        let Reverse((end, _)) = self.transfers.peek()?;
+        Some(self.updated + Time(end.saturating_sub(self.virtual_time).saturating_mul(self.transfers.len() as u64)))
+    }
+
+    /// Ends the transfer that [`Link::next_end`] named.
+    pub(super) fn finish(&mut self, now: Time) -> Option<Ticket> {
+        self.advance(now);
+        self.transfers.pop().map(|Reverse((_, ticket))| ticket)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn transfers_share_the_link_while_they_overlap() {
+        let (mut link, ticket) = (Link::new(Bandwidth(1e9)), |slot| Ticket { slot, attempt: 0 });
+        link.start(Time::ZERO, 2e9, ticket(0));
+        link.start(Time::SECOND, 3e9, ticket(1));
+        // The first has 1 GB left, at half speed. The second then has 2 GB left, alone.
+        assert_eq!(link.next_end(), Some(Time::from_secs(3.0)));
+        assert_eq!(link.finish(Time::from_secs(3.0)), Some(ticket(0)));
+        assert_eq!(link.next_end(), Some(Time::from_secs(5.0)));
+    }
+}

@@ -1,0 +1,164 @@
+//! A pool resolved to run: its layout chosen, its KV pool sized, its step prices compiled.
+
+mod drafter;
+mod kv;
+mod layout;
+mod prices;
+
+pub use kv::KvLayout;
+pub use layout::layouts;
+pub use prices::{Line, Prices, Work};
+
+use crate::cost::{Device, Forward, KvBytes, MemoryBudget, Placement, Precision};
+use crate::error::{Error, Result};
+use crate::profile::Calibration;
+use crate::scenario::{Parallel, Role, Served};
+use crate::units::{Bandwidth, Bytes, figure};
+
+/// What the workloads ask of a pool, for choosing its layout and the length of a run.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Demand {
+    /// Mean prompt length.
+    pub input_tokens: f64,
+    /// Mean output length, reasoning included.
+    pub output_tokens: f64,
+    /// Input and output of a long request.
+    pub longest: f64,
+    /// Clients of closed loops, if all workloads are closed loops.
+    pub clients: Option<u32>,
+    /// Requests share prefixes.
+    pub shares_prefixes: bool,
+}
+
+/// One pool's replica, ready to run.
+#[derive(Debug, Clone)]
+pub struct Deployment {
+    /// The pool as the scenario gives it.
+    pub pool: Served,
+    /// The model on its layout.
+    pub target: Forward,
+    /// Any drafter that runs on the device.
+    pub drafter: Option<Forward>,
+    /// The pool's corrections, or neutral ones.
+    pub calibration: Calibration,
+    /// One device's memory.
+    pub memory: MemoryBudget,
+    /// The KV pool of one rank.
+    pub kv: KvLayout,
+    /// Bytes of KV in the whole model.
+    pub kv_bytes: KvBytes,
+    /// Requests running at once, per replica.
+    pub max_batch_size: u32,
+    /// Tokens in one step, per rank.
+    pub max_batch_tokens: u32,
+    /// The longest request.
+    pub max_context: u32,
+}
+
+impl Deployment {
+    /// Fits the pool's model to its layout, or to the smallest useful one if it gives none.
+    pub fn new(pool: &Served, demand: &Demand) -> Result<Self> {
+        let Some(parallel) = pool.parallel else { return layout::choose(pool, demand) };
+        Self::with_layout(pool, parallel, demand).map_err(|error| match layout::choose(pool, demand) {
+            Ok(other) => Error::Infeasible(format!("{error}. This would work: {}", layout::as_yaml(other.parallel()))),
+            Err(_) => error,
+        })
+    }
+
+    /// Fits the pool's model to one layout.
+    pub fn with_layout(pool: &Served, parallel: Parallel, demand: &Demand) -> Result<Self> {
+        let Served { hardware, engine, model, .. } = pool;
+        layout::check_division(model, hardware, parallel)?;
+        let precision = Precision::settle(&pool.quantization, model, hardware);
+        let target = Placement { model: model.clone(), precision, parallel, splits_by_head: hardware.splits_by_head };
+        let drafter = pool.speculation.as_ref().and_then(|speculation| drafter::place(speculation, &target, hardware));
+
+        let ranks = parallel.ranks();
+        let (max_batch_size, budget) = engine.batch_limits(hardware, pool.speculation.is_some());
+        let max_batch_tokens = if engine.ranks_share_budget { budget.div_ceil(ranks) } else { budget };
+        let weights =
+            target.layer_bytes() + target.embedding_bytes() + drafter.as_ref().map_or(0.0, |(_, bytes)| *bytes);
+        // A decode pool's steps hold no prompts, whatever its budget allows.
+        let largest_step =
+            if pool.role == Role::Decode { max_batch_tokens.min(max_batch_size) } else { max_batch_tokens };
+        let activations = target.activation_bytes(largest_step, max_batch_size.div_ceil(ranks));
+        let memory = MemoryBudget::new(hardware, engine, weights, activations);
+        let what = format!(
+            "{} ({}) on {} x {} ({parallel})",
+            model.name,
+            target.precision.weights,
+            parallel.devices(),
+            hardware.name
+        );
+        if memory.weights > hardware.memory || (memory.kv.0 <= 0.0 && engine.kv_tokens.is_none()) {
+            return Err(Error::Infeasible(format!(
+                "{what} does not fit: each device needs {} for weights and {} of working memory, and the engine may use {} of its {}",
+                memory.weights, memory.working, memory.usable, hardware.memory
+            )));
+        }
+
+        let drafter = drafter.map(|(placement, _)| placement);
+        let per_device = drafter.iter().fold(target.kv_bytes_per_device(), |sum, draft| {
+            let bytes = drafter::kv_bytes(draft, &target);
+            sum + KvBytes { full: bytes.full + bytes.windowed, windowed: 0.0, ..bytes }
+        });
+        let kv = KvLayout::new(pool, per_device, memory.kv, ranks, demand.shares_prefixes);
+        let max_context = engine.max_context.unwrap_or(model.max_context);
+        let stated = engine.max_context.filter(|_| engine.kv_tokens.is_none()).unwrap_or(1);
+        if kv.units(stated) > kv.capacity {
+            let needed = Bytes(per_device.of(stated.into(), kv.window));
+            return Err(Error::Infeasible(format!(
+                "{what} would not start: one request of {} tokens needs {needed} of KV on each device, and {} is left, enough for {} tokens",
+                figure(stated.into()),
+                if engine.kv_tokens.is_some() { "less".to_owned() } else { memory.kv.to_string() },
+                figure(kv.tokens() as f64)
+            )));
+        }
+
+        let calibration = pool.calibration.clone().unwrap_or_default();
+        let regions = hardware.pipeline.is_some_and(|pipeline| pipeline.regions);
+        let region = if regions { f64::from(parallel.pp) / f64::from(model.depth()) } else { 1.0 };
+        let device = Device::serving(hardware, engine, &calibration, region);
+        Ok(Self {
+            pool: pool.clone(),
+            kv_bytes: target.kv_bytes_in_all(),
+            drafter: drafter.map(|placement| Forward::new(placement, device.clone())),
+            target: Forward::new(target, device),
+            calibration,
+            memory,
+            kv,
+            max_batch_size,
+            max_batch_tokens,
+            max_context,
+        })
+    }
+
+    /// The layout.
+    pub fn parallel(&self) -> Parallel {
+        self.target.placement.parallel
+    }
+
+    /// The storage types.
+    pub fn precision(&self) -> &Precision {
+        &self.target.placement.precision
+    }
+
+    /// The KV pool of one replica.
+    pub fn kv_tokens(&self) -> u64 {
+        self.kv.tokens() * u64::from(self.parallel().ranks())
+    }
+
+    /// The rate at which a replica moves KV over one link per device. Copies of it each cross their own link.
+    pub fn kv_bandwidth(&self, per_device: Bandwidth) -> Bandwidth {
+        let distinct = self.kv_bytes.of(1.0, None) / self.target.placement.kv_bytes_per_device().of(1.0, None);
+        Bandwidth(per_device.0 * distinct * f64::from(self.parallel().ranks()))
+    }
+
+    /// How many requests of the demand's mean length one replica can run at once.
+    pub fn room_for(&self, demand: &Demand) -> u32 {
+        let output = if self.pool.role == Role::Prefill { 0.0 } else { demand.output_tokens };
+        let each = self.kv.units((demand.input_tokens + output) as u32).max(1);
+        let fit = self.kv.capacity / each * i64::from(self.parallel().ranks());
+        fit.min(self.max_batch_size.into()) as u32
+    }
+}

@@ -1,0 +1,5 @@
+//! The `tokencast` command.
+
+fn main() -> std::process::ExitCode {
+    tokencast::cli::main()
+}

@@ -1,0 +1,18 @@
+//! Histograms and counters in, a summary out. Each metric is defined here, once.
+
+mod collector;
+mod histogram;
+mod outcome;
+mod pool;
+mod summary;
+mod tally;
+mod timeline;
+
+pub(crate) use collector::{Collector, Groups, Window};
+pub use histogram::{Distribution, Histogram};
+pub use outcome::{Ending, Outcome, Phase, Refusal};
+pub(crate) use pool::{Activity, Blocked, Meter};
+pub use pool::{PhaseSummary, PoolSummary};
+pub use summary::*;
+pub use timeline::Sample;
+pub(crate) use timeline::Timeline;

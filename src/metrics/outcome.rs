@@ -1,0 +1,155 @@
+//! How one request ended, and its latencies as the user saw them.
+
+use std::fmt;
+
+use crate::units::Time;
+
+/// Why a request was not served.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum Refusal {
+    TooLongForModel,
+    TooLongForPool,
+    RateLimited,
+    Shed,
+    BreakerOpen,
+    NoReplica,
+    OutgrewPool,
+    TimedOut,
+    ReplicaFailed,
+    ApiError,
+}
+
+impl Refusal {
+    /// A request is rejected before any work on it, and fails after some.
+    pub fn is_rejection(self) -> bool {
+        self < Self::OutgrewPool
+    }
+
+    /// Whether it comes from a lack of capacity.
+    pub fn shows_overload(self) -> bool {
+        matches!(self, Self::Shed | Self::TimedOut | Self::BreakerOpen)
+    }
+
+    /// Whether another attempt could end differently.
+    pub fn is_transient(self) -> bool {
+        !matches!(self, Self::TooLongForModel | Self::TooLongForPool | Self::OutgrewPool)
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::TooLongForModel => "longer than max_context",
+            Self::TooLongForPool => "prompt larger than the KV pool",
+            Self::RateLimited => "over a rate limit",
+            Self::Shed => "shed by the gateway",
+            Self::BreakerOpen => "circuit breaker open",
+            Self::NoReplica => "no replica up",
+            Self::OutgrewPool => "grew larger than the KV pool",
+            Self::TimedOut => "timed out",
+            Self::ReplicaFailed => "its replica failed",
+            Self::ApiError => "API error",
+        })
+    }
+}
+
+/// Where a request's time went. The phases add up to its end-to-end latency.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// Round trips, and setting up a connection.
+    Network,
+    /// Retrieval, the gateway, its cache look-up, and the engine's front end.
+    Gateway,
+    /// Attempts before the last, and the waits between them.
+    Retries,
+    /// Waiting to be admitted for prefill.
+    Queue,
+    /// From admission to the end of the prompt.
+    Prefill,
+    /// KV on its way, after prefill has ended.
+    Transfer,
+    /// Waiting for room in the decode pool, and for the first token there.
+    DecodeQueue,
+    /// Decode steps.
+    Decode,
+    /// Decode held up by others' prompts, or by preemption.
+    Stalls,
+}
+
+impl Phase {
+    /// The phases' names, in order.
+    pub const NAMES: [&str; 9] =
+        ["network", "gateway", "retries", "queue", "prefill", "transfer", "decode_queue", "decode", "stalls"];
+}
+
+/// The three ways to end, of which the last is split by [`Refusal::is_rejection`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// By a pool, given by its position in the scenario.
+    Served(usize),
+    /// From the semantic cache.
+    Cached {
+        /// The answer did not fit the question.
+        wrong: bool,
+    },
+    /// Not at all.
+    Refused(Refusal),
+}
+
+/// One request, on the client's clock.
+#[derive(Debug, Clone, Copy)]
+pub struct Outcome {
+    /// Its tenant's position in the scenario.
+    pub tenant: usize,
+    /// How it ended.
+    pub ending: Ending,
+    /// Attempts after the first.
+    pub retries: u32,
+    /// Prompt length.
+    pub input_tokens: u32,
+    /// Generated tokens, reasoning included.
+    pub output_tokens: u32,
+    /// When the first attempt was sent.
+    pub sent: Time,
+    /// When the first token arrived.
+    pub first_token: Time,
+    /// When the first token after any reasoning arrived.
+    pub first_answer: Time,
+    /// When the last token, or the refusal, arrived.
+    pub end: Time,
+    /// From the first token to the last, as they were generated.
+    pub generation: Time,
+    /// The longest gap between tokens. It is tracked only if an SLO limits it.
+    pub longest_gap: Time,
+    /// Time by [`Phase`].
+    pub phases: [Time; 9],
+}
+
+impl Outcome {
+    /// Time to first token.
+    pub fn ttft(&self) -> Time {
+        self.first_token - self.sent
+    }
+
+    /// Time to first answer token.
+    pub fn ttfat(&self) -> Time {
+        self.first_answer - self.sent
+    }
+
+    /// End-to-end latency.
+    pub fn e2e(&self) -> Time {
+        self.end - self.sent
+    }
+
+    /// Time per output token after the first, if a pool generated more than one.
+    pub fn tpot(&self) -> Option<Time> {
+        let generated = matches!(self.ending, Ending::Served(_)) && self.output_tokens > 1;
+        generated.then(|| Time(self.generation.0 / u64::from(self.output_tokens - 1)))
+    }
+
+    /// The reason, unless it completed.
+    pub fn refusal(&self) -> Option<Refusal> {
+        if let Ending::Refused(reason) = self.ending { Some(reason) } else { None }
+    }
+}

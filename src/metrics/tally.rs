@@ -1,0 +1,148 @@
+//! Counts and histograms of one group of requests: all of them, a tenant's, or a window's.
+
+use indexmap::IndexMap;
+
+use super::{Group, Histogram, Outcome, Requests, SloSummary, Throughput, Tokens};
+use crate::scenario::Slo;
+use crate::units::Time;
+
+/// How one request did against its SLO.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Judgement {
+    good: bool,
+    missed: [bool; 5],
+}
+
+impl Judgement {
+    #[inline]
+    pub(super) fn of(outcome: &Outcome, tpot: Option<Time>, slo: &Slo) -> Self {
+        let values = [outcome.ttft(), outcome.ttfat(), tpot.unwrap_or_default(), outcome.longest_gap, outcome.e2e()];
+        let (limits, completed) = (slo.limits(), outcome.refusal().is_none());
+        let missed = std::array::from_fn(|index| completed && limits[index].is_some_and(|limit| values[index] > limit));
+        Self { good: completed && !missed.contains(&true), missed }
+    }
+}
+
+/// A request's place in the measured part of the run.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Weight {
+    /// It ended there, so its latencies count.
+    pub measured: bool,
+    /// The shares of its service time and of its generation that fell there.
+    pub request: f64,
+    pub tokens: f64,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Tally {
+    pub requests: Requests,
+    pub tokens: Tokens,
+    pub ttft: Histogram,
+    /// Empty unless some request has reasoning.
+    pub ttfat: Histogram,
+    pub tpot: Histogram,
+    pub e2e: Histogram,
+    pub session: Histogram,
+    served: f64,
+    served_input: f64,
+    served_output: f64,
+    served_good: f64,
+    judged: u64,
+    good: u64,
+    unserved: u64,
+    missed: [u64; 5],
+    judged_sessions: u64,
+    good_sessions: u64,
+}
+
+impl Tally {
+    #[inline]
+    pub(super) fn add(
+        &mut self,
+        outcome: &Outcome,
+        tpot: Option<Time>,
+        judgement: Option<Judgement>,
+        weight: Weight,
+        reasoning: bool,
+    ) {
+        self.requests.offered += 1;
+        self.requests.measured += u64::from(weight.measured);
+        self.requests.retries += u64::from(outcome.retries);
+        let refusal = outcome.refusal();
+        if let Some(judgement) = judgement {
+            self.served_good += if judgement.good { weight.request } else { 0.0 };
+            if weight.measured {
+                self.judged += 1;
+                self.good += u64::from(judgement.good);
+                self.unserved += u64::from(refusal.is_some());
+                self.missed.iter_mut().zip(judgement.missed).for_each(|(count, missed)| *count += u64::from(missed));
+            }
+        }
+        match refusal {
+            Some(reason) if reason.is_rejection() => return self.requests.rejected += 1,
+            Some(_) => return self.requests.failed += 1,
+            None => self.requests.completed += 1,
+        }
+        self.tokens.input += u64::from(outcome.input_tokens);
+        self.tokens.output += u64::from(outcome.output_tokens);
+        self.served += weight.request;
+        self.served_input += weight.request * f64::from(outcome.input_tokens);
+        self.served_output += weight.tokens * f64::from(outcome.output_tokens);
+        if weight.measured {
+            self.ttft.add(outcome.ttft(), 1);
+            self.e2e.add(outcome.e2e(), 1);
+            tpot.into_iter().for_each(|tpot| self.tpot.add(tpot, 1));
+            if reasoning {
+                self.ttfat.add(outcome.ttfat(), 1);
+            }
+        }
+    }
+
+    /// Records a session's time, or that one of its requests was not served.
+    pub(super) fn add_session(&mut self, time: Option<Time>, limit: Option<Time>) {
+        time.into_iter().for_each(|time| self.session.add(time, 1));
+        if let Some(limit) = limit {
+            self.judged_sessions += 1;
+            self.good_sessions += u64::from(time.is_some_and(|time| time <= limit));
+        }
+    }
+
+    /// The group's results over `seconds`, judged at `percentile` if it has an SLO.
+    pub(super) fn summarise(&self, seconds: f64, percentile: Option<f64>) -> Group {
+        let per_second = |amount: f64| if seconds > 0.0 { amount / seconds } else { 0.0 };
+        let slo = percentile.map(|percentile| {
+            let share = |count: u64| count as f64 / self.judged.max(1) as f64;
+            let sessions = (self.judged_sessions > 0).then(|| self.good_sessions as f64 / self.judged_sessions as f64);
+            let mut missed: IndexMap<String, f64> =
+                Slo::METRICS.map(str::to_owned).into_iter().zip(self.missed.map(share)).collect();
+            missed.insert("session".to_owned(), 1.0 - sessions.unwrap_or(1.0));
+            missed.insert("not_served".to_owned(), share(self.unserved));
+            missed.retain(|_, share| *share > 0.0);
+            let attainment = share(self.good).min(sessions.unwrap_or(1.0));
+            SloSummary {
+                met: attainment * 100.0 >= percentile - 1e-9,
+                attainment,
+                goodput_per_s: per_second(self.served_good),
+                percentile,
+                missed,
+            }
+        });
+        let ttft_ms = self.ttft.distribution();
+        Group {
+            requests: self.requests.clone(),
+            tokens: self.tokens,
+            ttft_ms,
+            ttfat_ms: self.ttfat.distribution().or(ttft_ms),
+            tpot_ms: self.tpot.distribution(),
+            e2e_ms: self.e2e.distribution(),
+            session_ms: self.session.distribution(),
+            tokens_per_s_per_user: self.tpot.reciprocal(),
+            throughput: Throughput {
+                requests_per_s: per_second(self.served),
+                output_tokens_per_s: per_second(self.served_output),
+                input_tokens_per_s: per_second(self.served_input),
+            },
+            slo,
+        }
+    }
+}

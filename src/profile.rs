@@ -1,0 +1,21 @@
+//! Hardware, model and engine profiles, and calibrations. They are data: no code branches on a name.
+
+mod calibration;
+mod engine;
+mod hardware;
+pub(crate) mod huggingface;
+mod kernels;
+mod layer;
+mod library;
+mod model;
+mod quantization;
+mod synthesis;
+
+pub use calibration::Calibration;
+pub use engine::{Batching, Engine, Handoff, Overheads, Reserve};
+pub use hardware::{Estimate, Family, Hardware, Pipeline, Topology};
+pub use kernels::{Curve, Kernel, Kernels};
+pub use layer::{Attention, Experts, Ffn, Layer, Matrix};
+pub use library::{Kind, Library};
+pub use model::Model;
+pub use quantization::{Dtype, Math, Part, Quantization};

@@ -1,0 +1,188 @@
+//! A serving engine, as settings of the one scheduler.
+
+use serde::Deserialize;
+
+use super::Hardware;
+use crate::error::{Result, within};
+use crate::units::{Bytes, Share, Time};
+
+/// How prompts and decoding requests share steps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Batching {
+    /// Decodes go first, and prompts fill the rest of the token budget.
+    Mixed,
+    /// A step is all prefill or all decode, and prefill wins.
+    PrefillFirst,
+    /// A new batch starts only when the last one has ended.
+    Static,
+}
+
+/// What admission sets aside for a request's output.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reserve {
+    /// Nothing: when blocks run out, the newest request is preempted.
+    None,
+    /// All of it, so nothing is ever preempted.
+    Full,
+    /// Up to 4,096 tokens, at a ratio that falls while no request has to be retracted.
+    Decaying,
+}
+
+/// How a decode worker takes over a prefilled request.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Handoff {
+    /// Decode memory is allocated before prefill may start.
+    pub reserve_first: bool,
+    /// The decode worker runs a step for the first token, where others pass the prefill worker's on.
+    pub recompute_first_token: bool,
+    /// The decode worker keeps a prefix cache, and fetches only what it lacks.
+    pub decode_prefix_cache: bool,
+}
+
+/// Time that the engine's software takes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Overheads {
+    /// Per step, while the device waits.
+    pub step: Time,
+    /// Per request in a step: sampling and bookkeeping.
+    pub sequence: Time,
+    /// Planning a step. With `overlap` it runs beside the device.
+    pub host: Time,
+    /// Launching one layer's kernels in a step with prefill, which runs outside CUDA graphs.
+    pub launch: Time,
+    /// Launching one layer of routed experts in such a step, on top of `launch`.
+    pub moe_launch: Time,
+    /// Launching one layer of latent or recurrent attention in such a step, on top of `launch`.
+    pub attention_launch: Time,
+    /// Per drafted position.
+    pub draft: Time,
+    /// Per position that a multi-token-prediction layer drafts, on top of `draft`.
+    pub mtp: Time,
+    /// Per request, in front of the scheduler: HTTP and the first token's way out.
+    pub frontend: Time,
+    /// The same, in lone decode steps: the engine's loop passes messages only between steps.
+    pub frontend_steps: f64,
+    /// Tokenising, per prompt token.
+    pub tokenize: Time,
+    /// Per request that moves between workers, beside the transfer itself.
+    pub handoff: Time,
+}
+
+/// The time of this engine's kernels, over that of the architecture's curves.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KernelTime {
+    pub floors: f64,
+    pub dense: f64,
+    pub experts: f64,
+    pub attention: f64,
+}
+
+/// Default limits for devices of some size.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub from_memory: Bytes,
+    #[serde(default)]
+    pub except_architectures: Vec<String>,
+    pub max_batch_size: u32,
+    pub max_batch_tokens: u32,
+    pub max_batch_size_speculating: Option<u32>,
+}
+
+/// An engine's rules and limits.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Engine {
+    /// What reports call it.
+    pub name: String,
+    /// The release whose rules it follows.
+    pub version: String,
+    /// Set if it stands for all releases before this one, when a measurement names its version.
+    pub until_version: Option<String>,
+    /// The file in `engine-profiles/software/` that supplies `overheads` and `kernel_time`.
+    pub software: String,
+    /// Where the settings come from.
+    pub source: String,
+    /// Requests running at once, per replica. Default: from `limits`.
+    pub max_batch_size: Option<u32>,
+    /// Tokens in one step, per data-parallel rank. Default: from `limits`.
+    pub max_batch_tokens: Option<u32>,
+    /// Defaults by device memory; the last that applies wins.
+    pub limits: Vec<Limits>,
+    /// The ranks of data-parallel attention share `max_batch_tokens`.
+    pub ranks_share_budget: bool,
+    /// Default: the model's limit.
+    pub max_context: Option<u32>,
+    /// How steps are formed.
+    pub batching: Batching,
+    /// A prompt may be split over steps.
+    pub chunked_prefill: bool,
+    /// The next step is planned while this one runs.
+    pub overlap: bool,
+    /// What admission sets aside.
+    pub reserve: Reserve,
+    /// KV of shared prefixes is reused.
+    pub prefix_cache: bool,
+    /// Host memory per replica that keeps prefixes after they leave the device.
+    pub host_cache: Option<Bytes>,
+    /// Tokens in a KV block.
+    pub block_size: u32,
+    /// The KV pool per replica. Default: computed from the memory that is left.
+    pub kv_tokens: Option<u64>,
+    /// Share of device memory that the engine uses.
+    pub memory_utilization: Share,
+    /// Share of what is left after weights and activations that goes to KV.
+    pub kv_share: Share,
+    /// Memory per device for the runtime and its graphs. Without it, activations take no memory either.
+    pub runtime_memory: Bytes,
+    /// Disaggregation.
+    pub handoff: Handoff,
+    /// Software time.
+    pub overheads: Overheads,
+    /// Kernel speed.
+    pub kernel_time: KernelTime,
+    /// The launch command; `{tp}` and the like stand for a deployment's values.
+    #[serde(default)]
+    pub launch: Vec<String>,
+}
+
+impl Engine {
+    /// `max_batch_size` and `max_batch_tokens` on this device.
+    pub fn batch_limits(&self, hardware: &Hardware, speculating: bool) -> (u32, u32) {
+        let applies = |limits: &&Limits| {
+            hardware.memory >= limits.from_memory && !limits.except_architectures.contains(&hardware.architecture)
+        };
+        let limits = self.limits.iter().rfind(applies).unwrap_or(&self.limits[0]);
+        let size = limits.max_batch_size_speculating.filter(|_| speculating).unwrap_or(limits.max_batch_size);
+        (self.max_batch_size.unwrap_or(size), self.max_batch_tokens.unwrap_or(limits.max_batch_tokens))
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        within("limits: the number of entries", self.limits.len(), 1..=100)?;
+        let sizes =
+            self.limits.iter().flat_map(|limits| [Some(limits.max_batch_size), limits.max_batch_size_speculating]);
+        sizes
+            .chain([self.max_batch_size])
+            .flatten()
+            .try_for_each(|size| within("max_batch_size", size, 1..=1_000_000))?;
+        let mut budgets = self.limits.iter().map(|limits| limits.max_batch_tokens).chain(self.max_batch_tokens);
+        budgets.try_for_each(|budget| within("max_batch_tokens", budget, 1..=100_000_000))?;
+        within("max_context", self.max_context.unwrap_or(2), 2..=100_000_000)?;
+        within("block_size", self.block_size, 1..=4096)?;
+        within(
+            "kv_tokens",
+            self.kv_tokens.unwrap_or(u64::from(self.block_size)),
+            self.block_size.into()..=1_000_000_000_000,
+        )?;
+        within("overheads.frontend_steps", self.overheads.frontend_steps, 0.0..=1e3)?;
+        let KernelTime { floors, dense, experts, attention } = self.kernel_time;
+        [floors, dense, experts, attention]
+            .into_iter()
+            .try_for_each(|factor| within("kernel_time", factor, 0.01..=100.0))
+    }
+}

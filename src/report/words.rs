@@ -1,0 +1,134 @@
+//! Results in words, as several reports need them.
+
+use serde_json::Value;
+
+use crate::input::document::plain;
+use crate::metrics::{Distribution, Group, Load, PoolSummary, Summary, Trust};
+use crate::scenario::{Slo, Source};
+use crate::units::{Time, figure, percent};
+
+pub(super) fn count(count: impl Into<u64>) -> String {
+    figure(count.into() as f64)
+}
+
+pub(super) fn time(milliseconds: f64) -> String {
+    if milliseconds > 0.0 { Time::from_ms(milliseconds).to_string() } else { "0".to_owned() }
+}
+
+pub(super) fn usd(amount: f64) -> String {
+    if (0.1..100.0).contains(&amount) { format!("${amount:.2}") } else { format!("${}", figure(amount)) }
+}
+
+/// A figure for a table's cell.
+pub(super) fn cell<T>(value: Option<T>, write: impl Fn(T) -> String) -> String {
+    value.map_or_else(|| "-".to_owned(), write)
+}
+
+/// A price, marked if it rests on an estimate.
+pub(super) fn price(result: &Summary, amount: Option<f64>) -> String {
+    cell(amount, |amount| format!("{}{}", usd(amount), if result.cost.price_is_estimate { " (est.)" } else { "" }))
+}
+
+/// The SLO that a result was judged by; with tenants, the one that they share.
+pub(super) fn slo(result: &Summary) -> Option<Slo> {
+    Source::slo_of(&result.scenario)
+}
+
+/// The percentile that tables and charts show: the SLO's, or the next that is kept.
+#[derive(Clone, Copy)]
+pub(super) struct Tail(pub &'static str, pub fn(Distribution) -> f64);
+
+impl Tail {
+    pub(super) const ALL: [Self; 4] =
+        [Self("p50", |of| of.p50), Self("p90", |of| of.p90), Self("p95", |of| of.p95), Self("p99", |of| of.p99)];
+
+    pub(super) fn of(result: Option<&Summary>) -> Self {
+        let percentile = result.and_then(|result| result.overall.slo.as_ref()).map_or(95.0, |slo| slo.percentile);
+        Self::ALL[[50.0, 90.0, 95.0].iter().take_while(|&&kept| kept < percentile).count()]
+    }
+
+    pub(super) fn header(self) -> [String; 5] {
+        [
+            format!("TTFT {}", self.0),
+            format!("TPOT {}", self.0),
+            format!("E2E {}", self.0),
+            "tokens/s".to_owned(),
+            "in SLO".to_owned(),
+        ]
+    }
+
+    pub(super) fn cells(self, group: &Group) -> [String; 5] {
+        let [ttft, tpot, e2e] =
+            [group.ttft_ms, group.tpot_ms, group.e2e_ms].map(|latency| cell(latency.map(self.1), time));
+        [
+            ttft,
+            tpot,
+            e2e,
+            figure(group.throughput.output_tokens_per_s),
+            cell(group.slo.as_ref(), |slo| percent(slo.attainment)),
+        ]
+    }
+}
+
+pub(super) fn pool(pool: &PoolSummary) -> String {
+    let (Some(model), Some(hardware), Some(parallel), Some(weights)) =
+        (&pool.model, &pool.hardware, pool.parallel, pool.weights)
+    else {
+        return "a hosted API".to_owned();
+    };
+    format!("{model} ({weights}) on {} x {hardware} ({} x {parallel})", count(pool.devices), pool.replicas)
+}
+
+pub(super) fn cluster(result: &Summary) -> String {
+    let named = |(name, own): (&String, &PoolSummary)| {
+        if result.pools.len() > 1 { format!("{name}: {}", pool(own)) } else { pool(own) }
+    };
+    result.pools.iter().map(named).collect::<Vec<_>>().join("; ")
+}
+
+/// The mean lengths, and the load unless it is to be left out.
+pub(super) fn traffic(result: &Summary, with_load: bool) -> String {
+    let (all, workload) = (&result.overall, &result.scenario["workload"]);
+    let mean = |tokens: u64| figure((tokens as f64 / all.requests.completed.max(1) as f64).round());
+    let load = match (&workload["concurrency"], &workload["rate"], result.traces.first()) {
+        _ if !result.tenants.is_empty() => format!("{} tenants, ", result.tenants.len()),
+        _ if !with_load => String::new(),
+        (Value::Number(clients), ..) => format!("concurrency {clients}, "),
+        (_, Value::Null, Some(trace)) => format!("{} trace at {}/s, ", trace.format, figure(trace.rate())),
+        (_, rate, _) => format!("{}, ", plain(rate)),
+    };
+    format!("{load}{} tokens in and {} out on average", mean(all.tokens.input), mean(all.tokens.output))
+}
+
+pub(super) fn setup(result: &Summary) -> String {
+    format!("{}; {}", cluster(result), traffic(result, true))
+}
+
+pub(super) fn status(result: &Summary) -> &'static str {
+    match (result.load, &result.overall.slo) {
+        (Load::Overloaded, _) => "overloaded",
+        (_, Some(slo)) if !slo.met => "misses SLO",
+        _ if result.overall.requests.completed == 0 => "none served",
+        _ => "ok",
+    }
+}
+
+pub(super) fn trust(trust: &Trust) -> String {
+    let errors = [("TPOT", trust.tpot_error), ("TTFT", trust.ttft_error)]
+        .into_iter()
+        .filter_map(|(name, error)| Some(format!("{name} {}", percent(error?))));
+    let estimate = match trust.estimates.as_slice() {
+        [] => "",
+        [only] if only == "load" => " Speed with more than one user is an estimate.",
+        _ => " Its speeds are estimates.",
+    };
+    match trust.points {
+        0 if trust.margin() == 0.0 => "These results follow from the API's figures that the scenario gives.".to_owned(),
+        0 => format!("Unvalidated: no measurement covers this class ({}).{estimate}", trust.class),
+        points => format!(
+            "Typical error: {} ({}; {points} measured points). Sampling noise comes on top.{estimate}",
+            errors.collect::<Vec<_>>().join(", "),
+            trust.class
+        ),
+    }
+}

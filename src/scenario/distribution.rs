@@ -1,0 +1,141 @@
+//! A value that is fixed, or drawn anew for each request.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::error::{Result, ensure, within};
+use crate::input::document::typed;
+use crate::units::Quantity;
+
+/// A distribution's form, with its parameters in base units.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Shape {
+    /// Always this.
+    Fixed(f64),
+    /// Between two ends, both included.
+    Uniform(f64, f64),
+    /// Lognormal, clipped to `min` and `max`.
+    #[allow(missing_docs)]
+    Lognormal { mean: f64, cv: f64, min: f64, max: f64 },
+    /// Values with their weights.
+    Empirical(Vec<(f64, f64)>),
+}
+
+/// A distribution over tokens, times or speeds.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Distribution<T> {
+    /// Its form.
+    pub shape: Shape,
+    unit: std::marker::PhantomData<T>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[schemars(rename = "Drawn{T}")]
+enum Written<T> {
+    Fixed(T),
+    /// The lowest and the highest value.
+    Uniform(T, T),
+    /// `mean` is the true mean, and `cv` the standard deviation over it.
+    Lognormal {
+        mean: T,
+        cv: f64,
+        min: Option<T>,
+        max: Option<T>,
+    },
+    /// Values, or pairs of a value and its weight.
+    Empirical(Vec<Value>),
+}
+
+impl<T: Quantity + DeserializeOwned> Distribution<T> {
+    /// Always `value`.
+    pub fn fixed(value: T) -> Self {
+        Self { shape: Shape::Fixed(value.value()), unit: std::marker::PhantomData }
+    }
+
+    fn read(tree: &Value) -> Result<Shape> {
+        let written = if tree.is_object() { typed(tree)? } else { Written::Fixed(typed::<T>(tree)?) };
+        Ok(match written {
+            Written::Fixed(value) => Shape::Fixed(value.value()),
+            Written::Uniform(low, high) => {
+                ensure!(low.value() <= high.value(), "uniform: the lowest value goes first");
+                Shape::Uniform(low.value(), high.value())
+            }
+            Written::Lognormal { mean, cv, min, max } => {
+                within("lognormal.cv", cv, 0.0..=20.0)?;
+                let (mean, min, max) = (mean.value(), min.map_or(0.0, T::value), max.map_or(f64::MAX, T::value));
+                ensure!(mean > 0.0 && min <= max, "lognormal: `mean` must be above zero, and `min` at most `max`");
+                Shape::Lognormal { mean, cv, min, max }
+            }
+            Written::Empirical(entries) => {
+                let entry = |tree: &Value| -> Result<(f64, f64)> {
+                    let (value, weight): (T, f64) = if tree.is_array() { typed(tree)? } else { (typed(tree)?, 1.0) };
+                    within("empirical: a weight", weight, 0.0..=1e15)?;
+                    Ok((value.value(), weight))
+                };
+                let entries: Vec<_> = entries.iter().map(entry).collect::<Result<_>>()?;
+                ensure!(entries.iter().any(|(_, weight)| *weight > 0.0), "empirical: list at least one value");
+                Shape::Empirical(entries)
+            }
+        })
+    }
+}
+
+impl Shape {
+    /// The mean; for a clipped lognormal, roughly.
+    pub fn mean(&self) -> f64 {
+        match *self {
+            Self::Fixed(value) => value,
+            Self::Uniform(low, high) => f64::midpoint(low, high),
+            Self::Lognormal { mean, min, max, .. } => mean.clamp(min, max),
+            Self::Empirical(ref entries) => {
+                let total: f64 = entries.iter().map(|(_, weight)| weight).sum();
+                entries.iter().map(|(value, weight)| value * weight / total).sum()
+            }
+        }
+    }
+
+    /// The lowest and highest values; for a lognormal, three standard deviations of its logarithm.
+    pub fn range(&self) -> (f64, f64) {
+        match *self {
+            Self::Fixed(value) => (value, value),
+            Self::Uniform(low, high) => (low, high),
+            Self::Lognormal { mean, cv, min, max } => {
+                let variance = cv.mul_add(cv, 1.0).ln();
+                let at = |z: f64| (mean * (z * variance.sqrt() - variance / 2.0).exp()).clamp(min, max);
+                (at(-3.0), at(3.0))
+            }
+            Self::Empirical(ref entries) => {
+                entries.iter().fold((f64::MAX, f64::MIN), |(low, high), &(value, _)| (low.min(value), high.max(value)))
+            }
+        }
+    }
+
+    /// Checks the values that the user gave.
+    pub(super) fn check(&self, key: &str, least: f64, most: f64) -> Result<()> {
+        let (low, high) =
+            if let Self::Lognormal { mean, min, .. } = *self { (mean, mean.max(min)) } else { self.range() };
+        within(key, low, least..=most).and(within(key, high, least..=most))
+    }
+}
+
+impl<'de, T: Quantity + DeserializeOwned> Deserialize<'de> for Distribution<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        let shape = Self::read(&Value::deserialize(deserializer)?).map_err(D::Error::custom)?;
+        Ok(Self { shape, unit: std::marker::PhantomData })
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Distribution<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("DistributionOf{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [generator.subschema_for::<T>(), generator.subschema_for::<Written<T>>()]})
+    }
+}

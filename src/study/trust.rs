@@ -1,0 +1,106 @@
+//! How far to trust a result: the error that was measured for its class of deployment.
+
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::metrics::Trust;
+use crate::profile::Estimate;
+use crate::scenario::{Role, Scenario};
+
+/// The fewest measured points that make a class validated.
+pub(super) const LEAST_POINTS: usize = 10;
+/// The error assumed for a class with no measurements, when deciding whether a difference means anything.
+const UNVALIDATED_ERROR: f64 = 0.5;
+
+/// Cross-validated errors of one class.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct ClassError {
+    pub points: usize,
+    pub tpot: Option<f64>,
+    pub ttft: Option<f64>,
+}
+
+/// What `refit` found.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Record {
+    /// The devices that were measured.
+    pub hardware: Vec<String>,
+    pub classes: IndexMap<String, ClassError>,
+}
+
+impl Record {
+    /// Where the repository keeps it.
+    pub(super) const PATH: &str = "src/study/accuracy.json";
+}
+
+static RECORD: LazyLock<Record> =
+    LazyLock::new(|| serde_json::from_str(include_str!("accuracy.json")).expect("refit writes valid JSON"));
+
+/// The class of a scenario's deployment, such as `hopper, dense, colocated`.
+pub(super) fn class(scenario: &Scenario) -> String {
+    let any = |test: fn(&crate::scenario::Served) -> bool| scenario.served().any(|(_, pool)| test(pool));
+    let mut words: Vec<&str> = scenario.served().map(|(_, pool)| pool.hardware.architecture.as_str()).collect();
+    if words.is_empty() {
+        return "hosted API".to_owned();
+    }
+    words.sort_unstable();
+    words.dedup();
+    words.push(if any(|pool| pool.model.experts().is_some()) { "MoE" } else { "dense" });
+    words.push(if any(|pool| pool.role != Role::Colocated) { "disaggregated" } else { "colocated" });
+    words.extend(any(|pool| pool.speculation.is_some()).then_some("speculative"));
+    words.extend(any(|pool| pool.parallel.is_some_and(|parallel| parallel.pp > 1)).then_some("pipelined"));
+    words.extend(any(|pool| pool.parallel.is_some_and(|parallel| parallel.cp > 1)).then_some("context-parallel"));
+    words.join(", ")
+}
+
+pub(super) fn assess(scenario: &Scenario) -> Trust {
+    let pools = || scenario.served().map(|(_, pool)| pool);
+    let estimates = [(Estimate::Speed, "speed"), (Estimate::Load, "load")];
+    let estimates =
+        estimates.into_iter().filter(|(estimate, _)| pools().any(|pool| pool.hardware.estimates.contains(estimate)));
+    let unvalidated = Trust {
+        class: class(scenario),
+        estimates: estimates.map(|(_, name)| name.to_owned()).collect(),
+        ..Trust::default()
+    };
+    let calibration =
+        pools().map(|pool| pool.calibration.as_ref()).collect::<Option<Vec<_>>>().and_then(|all| all.first().copied());
+    let fitted_here = |pool: &crate::scenario::Served| {
+        pool.calibration
+            .as_ref()
+            .is_some_and(|own| own.hardware.contains(&pool.hardware.name) && own.models.contains(&pool.model.name))
+    };
+    if let Some(calibration) =
+        calibration.filter(|calibration| calibration.tpot_error.is_some() && pools().all(fitted_here))
+    {
+        let class = "your calibration".to_owned();
+        return Trust {
+            class,
+            points: calibration.points,
+            tpot_error: calibration.tpot_error,
+            ttft_error: calibration.ttft_error,
+            ..unvalidated
+        };
+    }
+    let unmeasured =
+        pools().find(|pool| !RECORD.hardware.contains(&pool.hardware.name) || pool.model.assumptions.is_some());
+    match (RECORD.classes.get(&unvalidated.class), unmeasured) {
+        (_, Some(pool)) if pool.model.assumptions.is_some() => {
+            Trust { class: "a synthesised model".to_owned(), ..unvalidated }
+        }
+        (_, Some(pool)) => Trust { class: pool.hardware.name.clone(), ..unvalidated },
+        (Some(error), None) => {
+            Trust { points: error.points, tpot_error: error.tpot, ttft_error: error.ttft, ..unvalidated }
+        }
+        (None, None) => unvalidated,
+    }
+}
+
+impl Trust {
+    /// The share by which a time may well be off. Hosted pools run on the user's own figures, which are taken as right.
+    pub fn margin(&self) -> f64 {
+        self.tpot_error.unwrap_or(if self.class == "hosted API" { 0.0 } else { UNVALIDATED_ERROR })
+    }
+}

@@ -1,0 +1,169 @@
+//! Trace files. One pass learns a trace's size and order; a run then replays it from memory, or streams it.
+
+mod reader;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use self::reader::{Parsed, Reader};
+use super::Segment;
+use crate::error::{Context, Result, bail, ensure};
+use crate::units::{Time, figure};
+
+/// An ordered trace is kept in memory up to this many rows and prefix ids, and streamed beyond.
+const KEPT_LIMIT: usize = 400_000;
+/// The most rows that are sorted.
+const SORT_LIMIT: u64 = 5_000_000;
+
+/// What a trace file holds.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TraceInfo {
+    /// The format that it was read as.
+    pub format: String,
+    /// Usable rows.
+    pub rows: u64,
+    /// Rows that were left out, by reason.
+    pub rejected_rows: IndexMap<String, u64>,
+    /// The line of the first of them.
+    pub first_rejected_line: Option<u64>,
+    /// From the first arrival to the last, if it has times.
+    pub duration_s: Option<f64>,
+    /// Mean prompt length.
+    pub mean_input_tokens: f64,
+    /// Mean output length.
+    pub mean_output_tokens: f64,
+    /// The most input and output in one row.
+    pub longest: u32,
+    /// It identifies shared prefixes.
+    pub has_prefixes: bool,
+}
+
+impl TraceInfo {
+    /// Its own mean rate.
+    pub fn rate(&self) -> f64 {
+        self.rows.saturating_sub(1).max(1) as f64 / self.duration_s.unwrap_or(0.0).max(1e-6)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Row {
+    /// Since the first arrival.
+    pub at: Time,
+    pub input: u32,
+    pub output: u32,
+    pub prefix: Option<Arc<[Segment]>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Trace {
+    pub info: TraceInfo,
+    path: PathBuf,
+    version: (u64, Option<SystemTime>),
+    /// The first arrival, in the file's own nanoseconds.
+    origin: i64,
+    /// All rows in order of time, unless the trace is streamed.
+    kept: Option<Vec<Parsed>>,
+}
+
+impl Trace {
+    /// Reads a trace through once. The points of a sweep share that pass.
+    pub(super) fn scan(path: &Path) -> Result<Arc<Self>> {
+        static RECENT: Mutex<Vec<Arc<Trace>>> = Mutex::new(Vec::new());
+        let metadata = path.metadata().at(path.display())?;
+        let version = (metadata.len(), metadata.modified().ok());
+        let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = recent.iter().find(|trace| trace.path == path && trace.version == version) {
+            return Ok(Arc::clone(known));
+        }
+        let trace = Arc::new(Self::read(path, version)?);
+        recent.truncate(3);
+        recent.insert(0, Arc::clone(&trace));
+        Ok(trace)
+    }
+
+    fn read(path: &Path, version: (u64, Option<SystemTime>)) -> Result<Self> {
+        let mut reader = Reader::open(path)?;
+        let mut info = TraceInfo::default();
+        let (mut kept, mut weight) = (Vec::new(), 0);
+        let (mut first, mut last, mut disorder, mut timed) = (i64::MAX, i64::MIN, None, false);
+        let (mut input, mut output) = (0_u64, 0_u64);
+        while let Some(row) = reader.next_row()? {
+            if let Some(at) = row.at {
+                disorder = disorder.or((at < last).then(|| reader.line()));
+                (first, last, timed) = (first.min(at), last.max(at), true);
+            }
+            info.rows += 1;
+            info.longest = info.longest.max(row.input + row.output);
+            info.has_prefixes |= row.prefix.is_some();
+            (input, output) = (input + u64::from(row.input), output + u64::from(row.output));
+            if let Some(line) = disorder.filter(|_| info.rows > SORT_LIMIT) {
+                bail!(
+                    "{}: line {line} is out of order, and only up to {} rows are sorted; sort it by time",
+                    path.display(),
+                    figure(SORT_LIMIT as f64)
+                );
+            }
+            weight += 1 + row.prefix.as_ref().map_or(0, |prefix| prefix.len() / 2);
+            if weight <= KEPT_LIMIT {
+                kept.push(row);
+            }
+        }
+        let rejected: u64 = reader.rejected.values().sum();
+        if let Some((line, reason)) = reader.first_rejected.as_ref().filter(|_| rejected > info.rows) {
+            bail!(
+                "{}: {rejected} of {} rows cannot be used; line {line}: {reason}",
+                path.display(),
+                rejected + info.rows
+            );
+        }
+        ensure!(info.rows > 0, "{}: there are no requests in it", path.display());
+        if disorder.is_some() {
+            if weight > KEPT_LIMIT {
+                let mut again = Reader::open(path)?;
+                kept = std::iter::from_fn(|| again.next_row().transpose()).collect::<Result<_>>()?;
+            }
+            kept.sort_by_key(|row| row.at);
+        }
+        let duration_s = timed.then(|| last.abs_diff(first) as f64 / 1e9);
+        ensure!(
+            duration_s.unwrap_or(0.0) <= Time::LIMIT.secs(),
+            "{}: its times span more than the limit of {}; check their unit",
+            path.display(),
+            Time::LIMIT
+        );
+        let info = TraceInfo {
+            format: reader.format.to_owned(),
+            rejected_rows: reader.rejected.iter().map(|(reason, count)| ((*reason).to_owned(), *count)).collect(),
+            first_rejected_line: reader.first_rejected.map(|(line, _)| line),
+            duration_s,
+            mean_input_tokens: input as f64 / info.rows as f64,
+            mean_output_tokens: output as f64 / info.rows as f64,
+            ..info
+        };
+        let kept = (weight <= KEPT_LIMIT || disorder.is_some()).then_some(kept);
+        Ok(Self { info, path: path.to_owned(), version, origin: first, kept })
+    }
+
+    /// Its rows in order of time.
+    pub(super) fn rows(self: &Arc<Self>) -> Result<Box<dyn Iterator<Item = Result<Row>> + Send>> {
+        let origin = self.origin;
+        let relative = move |Parsed { at, input, output, prefix }| Row {
+            at: Time(at.map_or(0, |at: i64| at.abs_diff(origin).saturating_mul(1000))),
+            input,
+            output,
+            prefix,
+        };
+        if self.kept.is_some() {
+            let trace = Arc::clone(self);
+            return Ok(Box::new(
+                (0..).map_while(move |index| Some(Ok(relative(trace.kept.as_ref()?.get::<usize>(index)?.clone())))),
+            ));
+        }
+        let mut reader = Reader::open(&self.path)?;
+        Ok(Box::new(std::iter::from_fn(move || reader.next_row().map(|row| row.map(relative)).transpose())))
+    }
+}
