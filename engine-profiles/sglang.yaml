@@ -10,7 +10,7 @@ prefix_cache: true
 block_size: 1
 memory_utilization: 88%         # leaves weights and KV about 0.83 of an H100, as its default does
 kv_share: 100%
-runtime_memory: 1.1 GB
+runtime_memory: 1.3 GB
 ranks_share_budget: true
 limits:
   - {from_memory: 0, max_batch_size: 2048, max_batch_size_speculating: 48, max_batch_tokens: 2048}

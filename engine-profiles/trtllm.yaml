@@ -10,7 +10,7 @@ prefix_cache: true
 block_size: 32
 memory_utilization: 100%
 kv_share: 90%
-runtime_memory: 1.1 GB
+runtime_memory: 1.3 GB
 ranks_share_budget: false
 limits:
   - {from_memory: 0, max_batch_size: 2048, max_batch_tokens: 8192}

@@ -10,7 +10,7 @@ prefix_cache: true
 block_size: 16
 memory_utilization: 90%
 kv_share: 100%
-runtime_memory: 1.1 GB          # with activations, this gives the KV pool logged on an RTX 4090 to within 3%
+runtime_memory: 1.3 GB          # with activations, this gives the KV pool logged on an RTX 4090 to within 3%
 ranks_share_budget: false
 limits:
   - {from_memory: 0, max_batch_size: 256, max_batch_tokens: 2048}

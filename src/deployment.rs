@@ -90,13 +90,6 @@ impl Deployment {
             parallel.devices(),
             hardware.name
         );
-        if memory.weights > hardware.memory || (memory.kv.0 <= 0.0 && engine.kv_tokens.is_none()) {
-            return Err(Error::Infeasible(format!(
-                "{what} does not fit: each device needs {} for weights and {} of working memory, and the engine may use {} of its {}",
-                memory.weights, memory.working, memory.usable, hardware.memory
-            )));
-        }
-
         let drafter = drafter.map(|(placement, _)| placement);
         let per_device = drafter.iter().fold(target.kv_bytes_per_device(), |sum, draft| {
             let bytes = drafter::kv_bytes(draft, &target);
@@ -104,14 +97,20 @@ impl Deployment {
         });
         let kv = KvLayout::new(pool, per_device, memory.kv, ranks, demand.shares_prefixes);
         let max_context = engine.max_context.unwrap_or(model.max_context);
-        let stated = engine.max_context.filter(|_| engine.kv_tokens.is_none()).unwrap_or(1);
-        if kv.units(stated) > kv.capacity {
-            let needed = Bytes(per_device.of(stated.into(), kv.window));
+        // An engine will not start unless one request of its stated limit fits. A logged pool shows that it did.
+        let longest = engine.max_context.filter(|_| engine.kv_tokens.is_none());
+        if memory.weights > hardware.memory || kv.units(longest.unwrap_or(1)) > kv.capacity {
+            let MemoryBudget { usable, weights, working, kv: room } = memory;
+            let need = longest.map(|tokens| {
+                let needed = Bytes(per_device.of(tokens.into(), kv.window));
+                format!(", where one request of {} tokens needs {needed}", figure(tokens.into()))
+            });
             return Err(Error::Infeasible(format!(
-                "{what} would not start: one request of {} tokens needs {needed} of KV on each device, and {} is left, enough for {} tokens",
-                figure(stated.into()),
-                if engine.kv_tokens.is_some() { "less".to_owned() } else { memory.kv.to_string() },
-                figure(kv.tokens() as f64)
+                "{what} does not fit: of each device's {} the engine may use {usable}, and needs {weights} for weights \
+                 and {working} of working memory, so {} is left for KV{}",
+                hardware.memory,
+                if room.0 > 0.0 { room.to_string() } else { "nothing".to_owned() },
+                need.unwrap_or_default()
             )));
         }
 

@@ -9,7 +9,7 @@ overheads:
   attention_launch: 1130 us
   mtp: 1630 us
   frontend: 8.1 ms
-  frontend_steps: 14.2
+  frontend_steps: 1
   tokenize: 1.76 us
   handoff: 33.8 ms
 kernel_time:

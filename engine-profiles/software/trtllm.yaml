@@ -9,7 +9,7 @@ overheads:
   attention_launch: 1140 us
   mtp: 709 us
   frontend: 7.36 ms
-  frontend_steps: 3.78
+  frontend_steps: 1
   tokenize: 1.76 us
   handoff: 33.1 ms
 kernel_time:

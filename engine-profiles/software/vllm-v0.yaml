@@ -9,7 +9,7 @@ overheads:
   attention_launch: 978 us
   mtp: 989 us
   frontend: 7.79 ms
-  frontend_steps: 4.61
+  frontend_steps: 1
   tokenize: 1.79 us
   handoff: 35 ms
 kernel_time:

@@ -9,7 +9,7 @@ overheads:
   attention_launch: 978 us
   mtp: 989 us
   frontend: 7.77 ms
-  frontend_steps: 1.27
+  frontend_steps: 1
   tokenize: 1.96 us
   handoff: 35 ms
 kernel_time:

@@ -61,6 +61,10 @@ collective:
   exchange_floor: 28.9 us
   network_floor: 31.4 us
 sustained:
+  floors: 1
+  expert_floors: 1
+  link_floors: 1
+  expert_bandwidth: 1
   bandwidth: 0.982
   compute: 1.06
   experts: 0.894

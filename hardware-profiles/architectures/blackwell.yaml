@@ -77,6 +77,10 @@ collective:
   exchange_floor: 27.1 us
   network_floor: 31.4 us
 sustained:
+  floors: 1
+  expert_floors: 1
+  link_floors: 1
+  expert_bandwidth: 1
   bandwidth: 1.09
   compute: 1.04
   experts: 0.728

@@ -69,6 +69,10 @@ collective:
   exchange_floor: 30.2 us
   network_floor: 31.4 us
 sustained:
+  floors: 1
+  expert_floors: 1
+  link_floors: 1
+  expert_bandwidth: 1
   bandwidth: 0.929
   compute: 1.2
   experts: 1.11

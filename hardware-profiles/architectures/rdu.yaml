@@ -16,4 +16,4 @@ routing_skew: 0
 activation_passes: 0
 layer_floor: {base: 9.5 us, moe: 21 us, latent: 26 us}
 collective: {floor: 0 us, per_doubling: 0 us, bandwidth: 90%, exchange_floor: 0 us}
-sustained: {bandwidth: 1, compute: 1, experts: 1, attention: 1, links: 1}
+sustained: {floors: 1, expert_floors: 1, link_floors: 1, expert_bandwidth: 1, bandwidth: 1, compute: 1, experts: 1, attention: 1, links: 1}

@@ -13,6 +13,10 @@ collective:
   exchange_floor: 30.4 us
   network_floor: 31.4 us
 sustained:
+  floors: 1
+  expert_floors: 1
+  link_floors: 1
+  expert_bandwidth: 1
   bandwidth: 1.0
   compute: 1.11
   experts: 0.888

@@ -69,7 +69,9 @@ impl<'a> Fleet<'a> {
         let calibrated = |time: Time| Time::from_secs(time.secs() * deployment.calibration.frontend_time);
         let overheads = pool.engine.overheads;
         let mut prices = Prices::new(deployment);
-        let frontend = overheads.frontend + Time::from_secs(overheads.frontend_steps * prices.lone_step());
+        let held_back = if pool.engine.tuned || deployment.calibration.tuned { overheads.tuned_steps } else { 0.0 };
+        let frontend =
+            overheads.frontend + Time::from_secs((overheads.frontend_steps + held_back) * prices.lone_step());
         let mut engines = Engines {
             shared: Shared { rules, prices, meter: Meter::default() },
             router: Balancer::new(pool.router, most, combine(scenario.seed, index as u64)),

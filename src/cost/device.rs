@@ -15,8 +15,12 @@ const SPARSE_MIN_HEADS: f64 = 64.0;
 /// Factors on the times of kernels timed alone.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Slowdown {
+    pub layer_floors: f64,
     pub floors: f64,
+    pub expert_floors: f64,
+    pub link_floors: f64,
     pub weights: f64,
+    pub expert_weights: f64,
     pub dense: f64,
     pub experts: f64,
     pub kv: f64,
@@ -104,16 +108,32 @@ pub fn experts_touched(moe: Experts, tokens: f64, skew: f64) -> f64 {
 impl Device {
     /// The device as a micro-benchmark sees it.
     pub fn isolated(hardware: Hardware) -> Self {
-        let slowdown =
-            Slowdown { floors: 1.0, weights: 1.0, dense: 1.0, experts: 1.0, kv: 1.0, attention: 1.0, links: 1.0 };
+        let slowdown = Slowdown {
+            layer_floors: 1.0,
+            expert_floors: 1.0,
+            link_floors: 1.0,
+            expert_weights: 1.0,
+            floors: 1.0,
+            weights: 1.0,
+            dense: 1.0,
+            experts: 1.0,
+            kv: 1.0,
+            attention: 1.0,
+            links: 1.0,
+        };
         Self { hardware, slowdown, region: 1.0 }
     }
 
     /// The device inside a server, with `region` of it working on each layer.
     pub fn serving(hardware: &Hardware, engine: &Engine, calibration: &Calibration, region: f64) -> Self {
         let (speed, time) = (hardware.kernels.sustained, engine.kernel_time);
+        let floors = time.floors * calibration.floor_time;
         let slowdown = Slowdown {
-            floors: time.floors * calibration.floor_time,
+            layer_floors: floors,
+            floors: floors / speed.floors,
+            expert_floors: floors / speed.expert_floors,
+            link_floors: floors / speed.link_floors,
+            expert_weights: calibration.weight_time / speed.expert_bandwidth,
             weights: calibration.weight_time / speed.bandwidth,
             dense: time.dense * calibration.compute_time / speed.compute,
             experts: time.experts * calibration.compute_time / speed.experts,
@@ -187,9 +207,14 @@ impl Device {
         let waste = (rows + read * kernels.expert_padding) / mean_rows * (1.0 + kernels.expert_half_width / width);
         // Gathering rows and adding up the results moves 16-bit activations, whatever the weights' type.
         let shuffle = self.elementwise(kernels.expert_passes * 2.0 * moe.input_size(hidden) * (rows + tokens));
-        self.floor(kernel)
+        Cost::overhead(kernels.curve(kernel).floor.secs() * self.slowdown.expert_floors)
             + shuffle
-            + self.roofline(kernel, (bytes, self.slowdown.weights), (flops, waste * self.slowdown.experts), peak.0)
+            + self.roofline(
+                kernel,
+                (bytes, self.slowdown.expert_weights),
+                (flops, waste * self.slowdown.experts),
+                peak.0,
+            )
     }
 
     /// FLOPs of one query against one key, the factor that padded heads add, and the indexer's 8-bit FLOPs.

@@ -64,7 +64,8 @@ impl Forward {
         };
         let routing = layer.ffn.and_then(Ffn::experts).map_or(Time::ZERO, |_| floors.moe);
         Cost::overhead(
-            (floors.base.secs() * Self::fullness(layer) + (by_kind + routing).secs()) * self.device.slowdown.floors,
+            (floors.base.secs() * Self::fullness(layer) + (by_kind + routing).secs())
+                * self.device.slowdown.layer_floors,
         )
     }
 

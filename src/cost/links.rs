@@ -44,8 +44,8 @@ impl Device {
         }
         let collective = self.hardware.kernels.collective;
         let (local, nodes) = self.span(devices);
-        let floor =
-            (collective.floor.secs() + collective.per_doubling.secs() * (devices.log2() - 1.0)) * self.slowdown.floors;
+        let floor = (collective.floor.secs() + collective.per_doubling.secs() * (devices.log2() - 1.0))
+            * self.slowdown.link_floors;
         let ring = |members: f64| 2.0 * (members - 1.0) / members;
         let across =
             self.between(bytes / local * ring(nodes), if nodes > 1.0 { 2.0 + 2.0 * nodes.log2() } else { 0.0 });
@@ -60,12 +60,12 @@ impl Device {
         let (local, nodes) = self.span(devices);
         let near = self.inside(bytes * (local - 1.0) / devices, local);
         let far = if nodes > 1.0 { self.between(bytes * (devices - local) / devices, 4.0) } else { 0.0 };
-        Cost::links(self.hardware.kernels.collective.exchange_floor.secs() * self.slowdown.floors + near.max(far))
+        Cost::links(self.hardware.kernels.collective.exchange_floor.secs() * self.slowdown.link_floors + near.max(far))
     }
 
     /// Each device sends `bytes` to its peer in the next group, in a replica of `devices`.
     pub(super) fn pass_on(&self, bytes: f64, devices: f64) -> Cost {
-        let floor = self.hardware.kernels.collective.floor.secs() * self.slowdown.floors;
+        let floor = self.hardware.kernels.collective.floor.secs() * self.slowdown.link_floors;
         Cost::links(floor + if self.span(devices).1 > 1.0 { self.between(bytes, 1.0) } else { self.inside(bytes, 2.0) })
     }
 }

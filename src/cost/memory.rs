@@ -91,7 +91,7 @@ impl Placement {
         }
     }
 
-    /// Activations and logits of a step with these limits per rank.
+    /// The peak of activations, and then of logits, in a step with these limits per rank.
     pub fn activation_bytes(&self, tokens: u32, sequences: u32) -> f64 {
         let widest = self.model.layers.iter().filter_map(|layer| layer.ffn).map(|ffn| match ffn {
             Ffn::Dense { width, .. } => f64::from(width),
@@ -101,7 +101,7 @@ impl Placement {
             8.0 * f64::from(self.model.hidden_size) + 3.0 * widest.fold(0.0, f64::max) / self.attention_shards();
         let logits = 8.0 * f64::from(self.model.vocab_size) * f64::from(sequences.min(1024));
         let buffers = if self.parallel.devices() > 1 { COLLECTIVE_BUFFERS } else { 0.0 };
-        2.0 * per_token * f64::from(tokens.div_ceil(self.parallel.cp)) + logits + buffers
+        (2.0 * per_token * f64::from(tokens.div_ceil(self.parallel.cp))).max(logits) + buffers
     }
 
     fn kv_bytes(&self, values: impl Fn(Attention) -> f64, state_shards: f64, share: f64) -> KvBytes {

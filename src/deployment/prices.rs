@@ -275,9 +275,9 @@ impl<'a> Prices<'a> {
     /// Prompt tokens that a rank may add to a step that already has `decode_tokens`.
     pub fn prefill_budget(&self, decode_tokens: u32) -> u32 {
         let budget = self.deployment.max_batch_tokens.saturating_mul(self.stages).saturating_sub(decode_tokens);
-        // Prompts fill the stages that decodes leave free, and always get a quarter of them.
+        // Prompts fill the stages that decodes leave free, but get a quarter of them, or as many tokens as decodes.
         let free_stages = || self.stages.saturating_sub(decode_tokens).max(self.stages.div_ceil(4));
-        self.token_chunk.map_or(budget, |chunk| budget.min(chunk.saturating_mul(free_stages())))
+        self.token_chunk.map_or(budget, |chunk| budget.min(chunk.saturating_mul(free_stages()).max(decode_tokens)))
     }
 
     /// One micro-batch through all stages, but for attention's work per request and token.
@@ -346,7 +346,7 @@ impl<'a> Prices<'a> {
     }
 
     fn serial(&self, work: &Work) -> f64 {
-        self.per_step + self.per_sequence * f64::from(work.decodes + work.prompts)
+        self.per_step + self.per_sequence * f64::from(work.decodes * self.width(work.speculating) + work.prompts)
     }
 
     /// The price of a step in which `work.decodes` requests decode and no prompt is computed.
@@ -393,7 +393,8 @@ impl<'a> Prices<'a> {
             (busy, longest) = (pass * f64::from(batches), pass.seconds());
         }
         if work.prefill > 0 {
-            let chunks = work.prefill.div_ceil(self.token_chunk.unwrap_or(self.deployment.max_batch_tokens));
+            let chunk = self.token_chunk.map(|chunk| chunk.max(work.decodes.div_ceil(self.stages)));
+            let chunks = work.prefill.div_ceil(chunk.unwrap_or(self.deployment.max_batch_tokens));
             let [prefill, all_prefill, prompts] =
                 [work.prefill, work.all_prefill, work.prompts].map(|count| count.div_ceil(chunks));
             let attention = if work.decodes > 0 { prefilling } else { prefilling + reading };

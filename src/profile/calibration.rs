@@ -23,6 +23,8 @@ pub struct Calibration {
     pub launch_time: f64,
     /// Work in front of the scheduler and between workers.
     pub frontend_time: f64,
+    /// It was fitted with the engine taken to be `tuned`, which it therefore turns on.
+    pub tuned: bool,
     /// The models that it was fitted on.
     pub models: Vec<String>,
     /// The hardware that it was fitted on.
@@ -57,6 +59,7 @@ impl Calibration {
             compute_time,
             launch_time,
             frontend_time,
+            tuned: false,
             models: Vec::new(),
             hardware: Vec::new(),
             points: 0,

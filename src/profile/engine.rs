@@ -48,7 +48,7 @@ pub struct Handoff {
 pub struct Overheads {
     /// Per step, while the device waits.
     pub step: Time,
-    /// Per request in a step: sampling and bookkeeping.
+    /// Per sampled position in a step: sampling and bookkeeping.
     pub sequence: Time,
     /// Planning a step. With `overlap` it runs beside the device.
     pub host: Time,
@@ -66,6 +66,8 @@ pub struct Overheads {
     pub frontend: Time,
     /// The same, in lone decode steps: the engine's loop passes messages only between steps.
     pub frontend_steps: f64,
+    /// More such steps if the engine is `tuned`.
+    pub tuned_steps: f64,
     /// Tokenising, per prompt token.
     pub tokenize: Time,
     /// Per request that moves between workers, beside the transfer itself.
@@ -124,6 +126,9 @@ pub struct Engine {
     pub chunked_prefill: bool,
     /// The next step is planned while this one runs.
     pub overlap: bool,
+    /// It is tuned for throughput as published benchmark recipes are, and holds new requests back for some steps.
+    #[serde(default)]
+    pub tuned: bool,
     /// What admission sets aside.
     pub reserve: Reserve,
     /// KV of shared prefixes is reused.
@@ -180,6 +185,7 @@ impl Engine {
             self.block_size.into()..=1_000_000_000_000,
         )?;
         within("overheads.frontend_steps", self.overheads.frontend_steps, 0.0..=1e3)?;
+        within("overheads.tuned_steps", self.overheads.tuned_steps, 0.0..=1e3)?;
         let KernelTime { floors, dense, experts, attention } = self.kernel_time;
         [floors, dense, experts, attention]
             .into_iter()

@@ -183,7 +183,17 @@ impl Hardware {
         }
         within("kernels.collective.bandwidth", kernels.collective.bandwidth.0, 0.001..=1.0)?;
         let speeds = kernels.sustained;
-        for speed in [speeds.bandwidth, speeds.compute, speeds.experts, speeds.attention, speeds.links] {
+        for speed in [
+            speeds.floors,
+            speeds.expert_floors,
+            speeds.link_floors,
+            speeds.expert_bandwidth,
+            speeds.bandwidth,
+            speeds.compute,
+            speeds.experts,
+            speeds.attention,
+            speeds.links,
+        ] {
             within("kernels.sustained", speed, 0.01..=100.0)?;
         }
         within("kernels.expert_half_width", kernels.expert_half_width, 0.0..=1e5)?;

@@ -115,7 +115,15 @@ pub struct Collective {
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sustained {
-    /// Reading weights.
+    /// The fixed costs of kernels, which overlap each other inside a CUDA graph.
+    pub floors: f64,
+    /// The fixed costs of routed experts.
+    pub expert_floors: f64,
+    /// The fixed costs of collectives.
+    pub link_floors: f64,
+    /// Reading routed experts' weights.
+    pub expert_bandwidth: f64,
+    /// Reading other weights.
     pub bandwidth: f64,
     /// Dense matrix products.
     pub compute: f64,

@@ -154,6 +154,7 @@ pub fn calibrate(measurements: &[Measurement], study: Study<'_>) -> Result<Calib
     let calibration = Calibration {
         models: names(|pool| &pool.model.name),
         hardware: names(|pool| &pool.hardware.name),
+        tuned: points.iter().all(|point| point.scenario.served().all(|(_, pool)| pool.engine.tuned)),
         points: points.len(),
         tpot_error,
         ttft_error,

@@ -65,7 +65,7 @@ impl Row<'_> {
             "hardware": self.text("hardware")?,
             "replicas": count("replicas")?,
             "parallel": {"tp": count("tp")?, "pp": count("pp")?, "ep": count("ep")?, "dp_attention": dp_attention},
-            "engine": {"base": engine, "max_batch_size": count("max_batch_size")?, "max_batch_tokens": count("max_batch_tokens")?},
+            "engine": {"base": engine, "tuned": true, "max_batch_size": count("max_batch_size")?, "max_batch_tokens": count("max_batch_tokens")?},
             "speculation": speculation.transpose()?,
         }))
     }

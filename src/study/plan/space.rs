@@ -11,6 +11,7 @@ use crate::deployment::{Demand, Deployment, layouts};
 use crate::error::{Error, Result, bail, suggest};
 use crate::input::document::{self, merge, plain};
 use crate::metrics::Summary;
+use crate::profile::Calibration;
 use crate::scenario::{Mode, Parallel, Plan, REPLICA_LIMIT, Role, Scenario, Served, Source};
 use crate::study::capacity::{breach, carries};
 use crate::study::run::reseeded;
@@ -307,8 +308,9 @@ impl Space {
                 source = reseeded(&source, seed)?;
             }
             if slowdown != 1.0 {
-                let factors = design.0[0].unit.deployment.calibration.factors().map(|factor| factor * slowdown);
-                source.set("calibration", json!(crate::profile::Calibration::from_factors(factors)))?;
+                let own = &design.0[0].unit.deployment.calibration;
+                let slowed = Calibration::from_factors(own.factors().map(|factor| factor * slowdown));
+                source.set("calibration", json!(Calibration { tuned: own.tuned, ..slowed }))?;
             }
             let result = run(&source)?;
             let holds = carries(&result, &source.resolve()?);

@@ -1,0 +1,17 @@
+//! Tests of the library and the binary. Expected values come from arithmetic, theory or published measurements.
+
+mod accuracy;
+mod applications;
+mod architectures;
+mod browser;
+mod command_line;
+mod common;
+mod documents;
+mod inputs;
+mod invariants;
+mod memory;
+mod models;
+mod planning;
+mod queueing;
+mod samples;
+mod scheduler;
