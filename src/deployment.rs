@@ -153,6 +153,11 @@ impl Deployment {
         Bandwidth(per_device.0 * distinct * f64::from(self.parallel().ranks()))
     }
 
+    /// Whether the KV pool has room for a long request of the demand, or for the longest that the engine takes.
+    pub fn holds_longest(&self, demand: &Demand) -> bool {
+        self.kv.units((demand.longest as u32).min(self.max_context)) <= self.kv.capacity
+    }
+
     /// How many requests of the demand's mean length one replica can run at once.
     pub fn room_for(&self, demand: &Demand) -> u32 {
         let output = if self.pool.role == Role::Prefill { 0.0 } else { demand.output_tokens };

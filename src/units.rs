@@ -46,7 +46,9 @@ fn parse(text: &str, units: Units, example: &str) -> Result<f64> {
 fn scaled(value: f64, units: Units) -> (f64, &'static str) {
     let mut printed = units.iter().take_while(|(_, size)| *size > 0.0);
     let smallest = printed.clone().last().unwrap_or(&("", 1.0));
-    let (name, size) = printed.find(|(_, size)| value >= *size * 0.9995).unwrap_or(smallest);
+    let (name, size) = printed
+        .find(|(name, size)| value >= size * if ["min", "h", "days"].contains(name) { 2.0 } else { 0.9995 })
+        .unwrap_or(smallest);
     (value / size, name)
 }
 

@@ -1,19 +1,20 @@
 # Written by `tokencast refit`; docs/accuracy.md has the method. Edits here are lost at the next fit.
 overheads:
   draft: 250 us
-  step: 191 us
-  host: 1.23 ms
-  sequence: 6.24 us
-  launch: 491 us
-  moe_launch: 203 us
-  attention_launch: 978 us
-  mtp: 989 us
-  frontend: 7.79 ms
+  step: 212 us
+  host: 0.461 ms
+  sequence: 6.84 us
+  launch: 532 us
+  moe_launch: 195 us
+  attention_launch: 848 us
+  mtp: 954 us
+  frontend: 6.98 ms
   frontend_steps: 1
-  tokenize: 1.79 us
-  handoff: 35 ms
+  tokenize: 1.24 us
+  handoff: 36.2 ms
+  tuned_steps: 17.2
 kernel_time:
-  floors: 0.422
-  dense: 1.07
+  floors: 1.01
+  dense: 1.1
   experts: 1.0
-  attention: 1.01
+  attention: 1.0

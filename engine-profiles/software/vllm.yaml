@@ -1,19 +1,20 @@
 # Written by `tokencast refit`; docs/accuracy.md has the method. Edits here are lost at the next fit.
 overheads:
   draft: 250 us
-  step: 175 us
-  host: 1.05 ms
-  sequence: 6.79 us
-  launch: 527 us
-  moe_launch: 139 us
-  attention_launch: 978 us
-  mtp: 989 us
-  frontend: 7.77 ms
+  step: 196 us
+  host: 0.886 ms
+  sequence: 8.36 us
+  launch: 502 us
+  moe_launch: 120 us
+  attention_launch: 848 us
+  mtp: 954 us
+  frontend: 7.09 ms
   frontend_steps: 1
-  tokenize: 1.96 us
-  handoff: 35 ms
+  tokenize: 1.29 us
+  handoff: 36.2 ms
+  tuned_steps: 1.74
 kernel_time:
-  floors: 0.48
-  dense: 1.04
-  experts: 0.933
-  attention: 0.973
+  floors: 1.12
+  dense: 0.994
+  experts: 0.939
+  attention: 0.995

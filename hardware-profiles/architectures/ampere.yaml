@@ -46,27 +46,27 @@ expert_half_width: 53.8
 expert_padding: 18.2
 expert_passes: 2.66
 scan_slowdown: 12
-routing_skew: 0.911
-activation_passes: 18.3
+routing_skew: 0.863
+activation_passes: 22.9
 layer_floor:
-  base: 85.1 us
-  moe: 10.3 us
-  latent: 65.9 us
-  sparse: 142 us
-  recurrent: 63.7 us
+  base: 31.4 us
+  moe: 7.56 us
+  latent: 31.6 us
+  sparse: 68.3 us
+  recurrent: 31.9 us
 collective:
   floor: 5.17 us
   per_doubling: 1.2 us
   bandwidth: 0.621
-  exchange_floor: 28.9 us
-  network_floor: 31.4 us
+  exchange_floor: 15.7 us
+  network_floor: 29.9 us
 sustained:
-  floors: 1
-  expert_floors: 1
-  link_floors: 1
-  expert_bandwidth: 1
-  bandwidth: 0.982
-  compute: 1.06
-  experts: 0.894
-  attention: 0.916
-  links: 0.815
+  floors: 2.24
+  expert_floors: 2.75
+  link_floors: 0.906
+  expert_bandwidth: 0.984
+  bandwidth: 0.977
+  compute: 1.11
+  experts: 0.9
+  attention: 0.923
+  links: 0.845

@@ -62,27 +62,27 @@ expert_half_width: 15.9
 expert_padding: 45.4
 expert_passes: 6.78
 scan_slowdown: 12
-routing_skew: 0.911
-activation_passes: 18.7
+routing_skew: 0.863
+activation_passes: 23.5
 layer_floor:
-  base: 72.1 us
-  moe: 10.2 us
-  latent: 33.5 us
-  sparse: 142 us
-  recurrent: 63.9 us
+  base: 23.3 us
+  moe: 6.84 us
+  latent: 14.2 us
+  sparse: 68.5 us
+  recurrent: 32 us
 collective:
   floor: 5.03 us
   per_doubling: 0.965 us
   bandwidth: 0.586
-  exchange_floor: 27.1 us
-  network_floor: 31.4 us
+  exchange_floor: 14.7 us
+  network_floor: 29.9 us
 sustained:
-  floors: 1
-  expert_floors: 1
-  link_floors: 1
-  expert_bandwidth: 1
-  bandwidth: 1.09
-  compute: 1.04
-  experts: 0.728
-  attention: 0.97
-  links: 0.83
+  floors: 2.34
+  expert_floors: 2.58
+  link_floors: 0.969
+  expert_bandwidth: 1.12
+  bandwidth: 1.01
+  compute: 1.07
+  experts: 0.74
+  attention: 0.971
+  links: 0.85

@@ -2,23 +2,23 @@
 base: hopper
 source: Hopper's curves, with the constants here fitted to serving measurements
 layer_floor:
-  base: 88.7 us
-  moe: 9.49 us
-  latent: 85.1 us
-  sparse: 142 us
-  recurrent: 63.7 us
-activation_passes: 18.2
-routing_skew: 0.911
+  base: 31.4 us
+  moe: 8.12 us
+  latent: 37.5 us
+  sparse: 68.3 us
+  recurrent: 31.9 us
+activation_passes: 23.0
+routing_skew: 0.863
 collective:
-  exchange_floor: 29 us
-  network_floor: 31.4 us
+  exchange_floor: 15.7 us
+  network_floor: 29.9 us
 sustained:
-  floors: 1
-  expert_floors: 1
-  link_floors: 1
-  expert_bandwidth: 1
-  bandwidth: 0.968
-  compute: 1.07
-  experts: 0.885
-  attention: 0.891
-  links: 0.813
+  floors: 2.23
+  expert_floors: 2.69
+  link_floors: 0.89
+  expert_bandwidth: 0.968
+  bandwidth: 0.975
+  compute: 1.13
+  experts: 0.893
+  attention: 0.906
+  links: 0.852

@@ -54,27 +54,27 @@ expert_half_width: 13.6
 expert_padding: 22.4
 expert_passes: 11.9
 scan_slowdown: 12
-routing_skew: 0.911
-activation_passes: 17.9
+routing_skew: 0.863
+activation_passes: 22.4
 layer_floor:
-  base: 76.4 us
-  moe: 7.67 us
-  latent: 44.3 us
-  sparse: 142 us
-  recurrent: 63.7 us
+  base: 29.5 us
+  moe: 6.26 us
+  latent: 22.8 us
+  sparse: 68.3 us
+  recurrent: 31.9 us
 collective:
   floor: 2.93 us
   per_doubling: 1.19 us
   bandwidth: 0.681
-  exchange_floor: 30.2 us
-  network_floor: 31.4 us
+  exchange_floor: 16.4 us
+  network_floor: 29.9 us
 sustained:
-  floors: 1
-  expert_floors: 1
-  link_floors: 1
-  expert_bandwidth: 1
-  bandwidth: 0.929
-  compute: 1.2
-  experts: 1.11
-  attention: 0.84
-  links: 0.867
+  floors: 2.32
+  expert_floors: 3.82
+  link_floors: 0.876
+  expert_bandwidth: 0.95
+  bandwidth: 0.932
+  compute: 1.27
+  experts: 1.09
+  attention: 0.852
+  links: 0.914

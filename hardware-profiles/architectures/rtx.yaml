@@ -2,23 +2,23 @@
 base: hopper
 source: Hopper's curves, with the constants here fitted to serving measurements
 layer_floor:
-  base: 83 us
-  moe: 10.8 us
-  latent: 65.9 us
-  sparse: 142 us
-  recurrent: 63.7 us
-activation_passes: 18.2
-routing_skew: 0.911
+  base: 30.9 us
+  moe: 7.59 us
+  latent: 31.6 us
+  sparse: 68.3 us
+  recurrent: 31.9 us
+activation_passes: 22.8
+routing_skew: 0.863
 collective:
-  exchange_floor: 30.4 us
-  network_floor: 31.4 us
+  exchange_floor: 16.1 us
+  network_floor: 29.9 us
 sustained:
-  floors: 1
-  expert_floors: 1
-  link_floors: 1
-  expert_bandwidth: 1
-  bandwidth: 1.0
-  compute: 1.11
-  experts: 0.888
-  attention: 0.978
-  links: 0.804
+  floors: 2.25
+  expert_floors: 2.73
+  link_floors: 0.897
+  expert_bandwidth: 0.97
+  bandwidth: 1.02
+  compute: 1.15
+  experts: 0.897
+  attention: 0.983
+  links: 0.84

@@ -70,8 +70,7 @@ pub(super) fn choose(pool: &Served, demand: &Demand) -> Result<Deployment> {
     for parallel in layouts(&pool.model, &pool.hardware) {
         match Deployment::with_layout(pool, parallel, demand) {
             Ok(deployment) => {
-                let longest = (demand.longest as u32).min(deployment.max_context);
-                let holds_longest = deployment.kv.units(longest) <= deployment.kv.capacity;
+                let holds_longest = deployment.holds_longest(demand);
                 let roomy = holds_longest && deployment.room_for(demand) >= wanted.min(deployment.max_batch_size);
                 if roomy || pool.engine.kv_tokens.is_some() && deployment.memory.kv.0 > 0.0 {
                     return Ok(deployment);

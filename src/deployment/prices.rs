@@ -275,9 +275,9 @@ impl<'a> Prices<'a> {
     /// Prompt tokens that a rank may add to a step that already has `decode_tokens`.
     pub fn prefill_budget(&self, decode_tokens: u32) -> u32 {
         let budget = self.deployment.max_batch_tokens.saturating_mul(self.stages).saturating_sub(decode_tokens);
-        // Prompts fill the stages that decodes leave free, but get a quarter of them, or as many tokens as decodes.
-        let free_stages = || self.stages.saturating_sub(decode_tokens).max(self.stages.div_ceil(4));
-        self.token_chunk.map_or(budget, |chunk| budget.min(chunk.saturating_mul(free_stages()).max(decode_tokens)))
+        // Prompts fill the room that decodes leave in the stages, but get a quarter of it, or as many tokens as decodes.
+        let free = |room: u32| room.saturating_sub(decode_tokens).max(room.div_ceil(4)).max(decode_tokens);
+        self.token_chunk.map_or(budget, |chunk| budget.min(free(chunk.saturating_mul(self.stages))))
     }
 
     /// One micro-batch through all stages, but for attention's work per request and token.
@@ -387,10 +387,15 @@ impl<'a> Prices<'a> {
     fn rotation<T: Amount>(&mut self, work: &Work, reading: T, prefilling: T, launch: f64) -> (T, f64) {
         let stages = f64::from(self.stages);
         let (mut busy, mut longest, mut drained) = (T::default(), 0.0_f64, 0.0);
+        // Prompt tokens that ride in the decodes' micro-batches, and the time that this saves.
+        let (mut spare, mut saved) = (0, 0.0);
         if work.decodes > 0 {
             let (pass, batches, share): (T, _, _) = self.decode_pass(work);
             let pass = pass + reading * share;
             (busy, longest) = (pass * f64::from(batches), pass.seconds());
+            spare = self.token_chunk.map_or(0, |chunk| {
+                chunk.saturating_mul(batches).saturating_sub(work.decodes * self.width(work.speculating))
+            });
         }
         if work.prefill > 0 {
             let chunk = self.token_chunk.map(|chunk| chunk.max(work.decodes.div_ceil(self.stages)));
@@ -402,10 +407,11 @@ impl<'a> Prices<'a> {
                 + attention * (1.0 / f64::from(chunks));
             let pass = pass.at_least(launch);
             busy = busy + pass * f64::from(chunks);
+            saved = pass.seconds() * f64::from(chunks) * f64::from(spare.min(work.prefill)) / f64::from(work.prefill);
             longest = longest.max(pass.seconds());
             drained = pass.seconds() * (1.0 + f64::from(chunks - 1) / stages);
         }
-        let time = longest.max(busy.seconds() / stages);
+        let time = longest.max((busy.seconds() - saved) / stages);
         (busy.slowed(time / busy.seconds().max(f64::MIN_POSITIVE)), (drained - time).max(0.0))
     }
 

@@ -189,6 +189,8 @@ pub struct Trust {
     pub tpot_error: Option<f64>,
     /// The same for TTFT.
     pub ttft_error: Option<f64>,
+    /// The share by which a time is taken to be uncertain when designs are compared or sized.
+    pub margin: f64,
     /// What rests on an estimate: `load` or `speed`.
     pub estimates: Vec<String>,
 }

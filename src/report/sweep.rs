@@ -195,11 +195,11 @@ impl Report {
                 name.clone(),
                 words::count(result.devices),
                 words::price(result, result.cost.usd_per_hour),
-                words::cluster(result),
+                words::devices(result),
             ]
         };
         report.tables = vec![
-            Table::new("Designs", &["design", "devices", "$/h", "set-up"], designs.iter().map(design), 12),
+            Table::new("Designs", &["design", "devices", "$/h", "replicas"], designs.iter().map(design), 12),
             points_table("Results", stated, PRINTED_POINTS),
             Table::new(
                 "Verdicts",
@@ -241,7 +241,7 @@ impl Report {
 /// Several designs at one setting.
 fn side_by_side(designs: Vec<(String, &Summary)>) -> Vec<super::Chart> {
     let Some((_, first)) = designs.first() else { return Vec::new() };
-    let setup = words::traffic(first, true);
+    let setup = format!("{}; {}", first.name, words::traffic(first, true));
     let curves: Vec<_> = designs.iter().map(|(name, result)| (name.clone(), &result.curves)).collect();
     [
         run_charts::windows(&designs, &setup),

@@ -79,6 +79,18 @@ pub(super) fn pool(pool: &PoolSummary) -> String {
     format!("{model} ({weights}) on {} x {hardware} ({} x {parallel})", count(pool.devices), pool.replicas)
 }
 
+/// Each pool's replicas, in few words.
+pub(super) fn devices(result: &Summary) -> String {
+    let replicas =
+        |pool: &PoolSummary| Some(format!("{} x {} {}", pool.replicas, pool.hardware.as_ref()?, pool.parallel?));
+    result
+        .pools
+        .values()
+        .map(|pool| replicas(pool).unwrap_or_else(|| "hosted API".to_owned()))
+        .collect::<Vec<_>>()
+        .join(" + ")
+}
+
 pub(super) fn cluster(result: &Summary) -> String {
     let named = |(name, own): (&String, &PoolSummary)| {
         if result.pools.len() > 1 { format!("{name}: {}", pool(own)) } else { pool(own) }
@@ -123,7 +135,7 @@ pub(super) fn trust(trust: &Trust) -> String {
         _ => " Its speeds are estimates.",
     };
     match trust.points {
-        0 if trust.margin() == 0.0 => "These results follow from the API's figures that the scenario gives.".to_owned(),
+        0 if trust.margin == 0.0 => "These results follow from the API's figures that the scenario gives.".to_owned(),
         0 => format!("Unvalidated: no measurement covers this class ({}).{estimate}", trust.class),
         points => format!(
             "Typical error: {} ({}; {points} measured points). Sampling noise comes on top.{estimate}",

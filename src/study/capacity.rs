@@ -55,7 +55,8 @@ impl Capacity {
 pub(super) fn carries(result: &Summary, scenario: &Scenario) -> bool {
     let tenants = scenario.all_tenants();
     let unlimited = tenants.iter().all(|(_, tenant)| tenant.slo.is_none_or(|slo| !slo.has_limits()));
-    let queues = result.pools.values().any(|pool| pool.waiting_for_kv + pool.waiting_for_batch > STANDING_QUEUE);
+    let closed = tenants.iter().all(|(_, tenant)| tenant.workload.concurrency.is_some());
+    let queues = closed && result.pools.values().any(|pool| pool.waiting_for_kv + pool.waiting_for_batch > STANDING_QUEUE);
     let requests = &result.overall.requests;
     result.holds() && !(unlimited && (queues || requests.completed * 20 < requests.offered * 19))
 }

@@ -224,7 +224,7 @@ fn verdict(all: &[(String, &Summary)], at: String) -> Option<Verdict> {
             (interval.high - interval.mean) / interval.mean.max(1e-12)
         })
     };
-    let (sampling, model) = (noise(winner).hypot(noise(other)), winner.trust.margin().max(other.trust.margin()));
+    let (sampling, model) = (noise(winner).hypot(noise(other)), winner.trust.margin.max(other.trust.margin));
     let ratio = value(winner) / value(other).max(1e-12);
     let attainment = |result: &Summary| result.overall.slo.as_ref().map_or(1.0, |slo| slo.attainment);
     let only_one_holds = winner.holds() && !other.holds();

@@ -11,8 +11,9 @@ use crate::scenario::{Role, Scenario};
 
 /// The fewest measured points that make a class validated.
 pub(super) const LEAST_POINTS: usize = 10;
-/// The error assumed for a class with no measurements, when deciding whether a difference means anything.
-const UNVALIDATED_ERROR: f64 = 0.5;
+/// Where a class has no measurements, a time is taken to be this uncertain: on a measured device, and on any other.
+const MARGIN_ON_MEASURED_DEVICE: f64 = 0.2;
+const MARGIN_UNMEASURED: f64 = 0.5;
 
 /// Cross-validated errors of one class.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -56,6 +57,15 @@ pub(super) fn class(scenario: &Scenario) -> String {
 }
 
 pub(super) fn assess(scenario: &Scenario) -> Trust {
+    let trust = measured(scenario);
+    let of_device =
+        |name: &String| if RECORD.hardware.contains(name) { MARGIN_ON_MEASURED_DEVICE } else { MARGIN_UNMEASURED };
+    // Hosted pools run on the user's own figures, which are taken as right.
+    let assumed = scenario.served().map(|(_, pool)| of_device(&pool.hardware.name)).fold(0.0, f64::max);
+    Trust { margin: trust.tpot_error.unwrap_or(assumed), ..trust }
+}
+
+fn measured(scenario: &Scenario) -> Trust {
     let pools = || scenario.served().map(|(_, pool)| pool);
     let estimates = [(Estimate::Speed, "speed"), (Estimate::Load, "load")];
     let estimates =
@@ -95,12 +105,5 @@ pub(super) fn assess(scenario: &Scenario) -> Trust {
             Trust { points: error.points, tpot_error: error.tpot, ttft_error: error.ttft, ..unvalidated }
         }
         (None, None) => unvalidated,
-    }
-}
-
-impl Trust {
-    /// The share by which a time may well be off. Hosted pools run on the user's own figures, which are taken as right.
-    pub fn margin(&self) -> f64 {
-        self.tpot_error.unwrap_or(if self.class == "hosted API" { 0.0 } else { UNVALIDATED_ERROR })
     }
 }

@@ -16,8 +16,9 @@ use crate::scenario::{Role, Scenario, Source};
 /// Memory shares that are tried in turn, until a measured point's load fits.
 const MEMORY_SHARES: [&str; 2] = ["95%", "99%"];
 
-/// The smallest token budget that any engine has by default.
+/// The smallest and the largest token budget that any engine has by default.
 const LEAST_BUDGET: u32 = 2048;
+const MOST_BUDGET: u32 = 16_384;
 
 /// One point's prediction beside its measurement.
 #[derive(Debug, Clone, Serialize)]
@@ -168,7 +169,7 @@ fn accommodate(source: &Source, flags_known: bool) -> Result<Source> {
                 &mut source,
                 name,
                 "max_batch_tokens",
-                json!((prompts.shape.range().1 as u32 + decodes).max(LEAST_BUDGET)),
+                json!((prompts.shape.range().1 as u32 + decodes).clamp(LEAST_BUDGET, MOST_BUDGET)),
             )?;
         }
         if longest > pool.model.max_context.into() {

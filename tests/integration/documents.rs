@@ -1,1 +1,102 @@
-//! x
+//! The README's commands, the shipped scenarios and the schema, as they are published.
+
+use tokencast::Source;
+
+use crate::common::{Desk, SMALL, repository};
+
+#[test]
+fn every_command_in_the_readme_works() {
+    let (desk, readme) = (Desk::new(), std::fs::read_to_string(repository().join("README.md")).unwrap());
+    desk.write("results.json", r#"{"request_rate": 2, "completed": 100, "total_input_tokens": 100000, "total_output_tokens": 20000, "mean_ttft_ms": 120, "mean_tpot_ms": 14}"#);
+    let commands: Vec<&str> = readme
+        .lines()
+        .filter_map(|line| line.strip_prefix("tokencast ").or(line.strip_prefix("cargo run --release -- ")))
+        .collect();
+    assert!(commands.len() > 8);
+    for command in commands.into_iter().map(|command| command.split(" #").next().unwrap()) {
+        match command.split_once(" > ") {
+            Some((command, file)) => drop(desk.write(file.trim(), desk.output(command))),
+            None => drop(desk.output(command)),
+        }
+    }
+}
+
+#[test]
+fn every_shipped_scenario_runs_whole_under_its_own_command() {
+    let desk = Desk::new();
+    for (name, text) in Source::examples() {
+        let command = text
+            .strip_prefix("# ")
+            .and_then(|line| line.split_once(':'))
+            .map(|(command, _)| command)
+            .filter(|word| !word.contains(' '));
+        // The README's test runs this one, which is the slowest.
+        if name != "fleet" {
+            let result = desk.json(&format!("{} {name} --json", command.unwrap_or("run")));
+            assert!(result["format"] == 1 && !result.to_string().contains("\"infeasible\""), "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_schema_is_current_and_accepts_what_the_program_does() {
+    let schema = Desk::new().json("schema");
+    let published = std::fs::read_to_string(repository().join("docs/scenario.schema.json")).unwrap();
+    assert!(
+        schema == serde_json::from_str::<serde_json::Value>(&published).unwrap(),
+        "run `tokencast schema > docs/scenario.schema.json`"
+    );
+    let validator = jsonschema::draft202012::new(&schema).unwrap();
+    for (name, text) in Source::examples() {
+        let source = Source::parse(text).unwrap();
+        for point in source.points().unwrap() {
+            assert_eq!(
+                validator.validate(source.at(&point).unwrap().tree()).map_err(|error| error.to_string()),
+                Ok(()),
+                "{name}"
+            );
+        }
+        assert!(validator.is_valid(source.tree()), "{name}");
+    }
+    assert!(!validator.is_valid(Source::parse(&SMALL.replace("concurrency", "clients")).unwrap().tree()));
+}
+
+#[test]
+fn imports_point_down_the_layers() {
+    let layers = [
+        "cli",
+        "report",
+        "study",
+        "cluster",
+        "replica",
+        "metrics",
+        "workload",
+        "deployment",
+        "cost",
+        "scenario",
+        "profile",
+        "input",
+        "units",
+        "random",
+        "error",
+    ];
+    let mut files = vec![repository().join("src")];
+    while let Some(path) = files.pop() {
+        if path.is_dir() {
+            files.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        let top = path
+            .strip_prefix(repository().join("src"))
+            .unwrap()
+            .iter()
+            .next()
+            .unwrap()
+            .to_string_lossy()
+            .replace(".rs", "");
+        let text = std::fs::read_to_string(&path).unwrap();
+        for above in layers.iter().take(layers.iter().position(|layer| *layer == top).unwrap_or(0)) {
+            assert!(!text.contains(&format!("crate::{above}")), "{} imports {above}", path.display());
+        }
+    }
+}

@@ -14,6 +14,8 @@ use crate::units::figure;
 /// More series or bars than this cannot be told apart, so the rest are only in the CSV.
 const MOST_SERIES: usize = 24;
 const BAR_ROW: i32 = 30;
+/// So that the last two parts, decode and stalls, which are usually the largest, get the first two colours.
+const FIRST_BAR_COLOUR: usize = 2;
 const AXIS_HEIGHT: i32 = 46;
 /// The ends of the heat map's one hue.
 const LIGHT: [f64; 3] = [234.0, 243.0, 250.0];
@@ -36,18 +38,19 @@ fn legend(panels: &[Panel]) -> Vec<(String, Look)> {
 }
 
 /// The rows and columns of panels, and a row's height.
-fn grid(panels: usize) -> (usize, usize, i32) {
-    match panels {
+fn grid(panels: &[Panel]) -> (usize, usize, i32) {
+    match panels.len() {
         1 => (1, 1, 420),
-        2 | 3 => (1, panels, 340),
-        _ => (panels.div_ceil(2), 2, 270),
+        3 if panels[0].x.label == panels[1].x.label => (3, 1, 210),
+        count @ (2 | 3) => (1, count, 340),
+        count => (count.div_ceil(2), 2, 270),
     }
 }
 
 pub(super) fn chart(chart: &Chart) -> String {
     let (entries, height, hidden) = match &chart.body {
         Body::Panels(panels) => {
-            let (entries, (rows, _, height)) = (legend(panels), grid(panels.len()));
+            let (entries, (rows, _, height)) = (legend(panels), grid(panels));
             let hidden = panels
                 .iter()
                 .flat_map(|panel| &panel.series)
@@ -57,7 +60,7 @@ pub(super) fn chart(chart: &Chart) -> String {
         Body::Bars { parts, rows, .. } => {
             let used = (0..parts.len()).filter(|&part| rows.iter().any(|(_, amounts)| amounts[part] > 0.0));
             (
-                used.map(|part| (parts[part].clone(), Look::Block(part))).collect(),
+                used.map(|part| (parts[part].clone(), Look::Block(part + FIRST_BAR_COLOUR))).collect(),
                 rows.len().min(MOST_SERIES) as i32 * BAR_ROW + AXIS_HEIGHT + 16,
                 rows.len() > MOST_SERIES,
             )
@@ -72,7 +75,7 @@ pub(super) fn chart(chart: &Chart) -> String {
     let body = root.clone().shrink((MARGIN / 2, frame.top), (WIDTH - MARGIN, height));
     let drawn = frame.draw(&root, height).and_then(|()| match &chart.body {
         Body::Panels(panels) => {
-            let (rows, columns, _) = grid(panels.len());
+            let (rows, columns, _) = grid(panels);
             panels
                 .iter()
                 .zip(body.split_evenly((rows, columns)))
@@ -168,7 +171,7 @@ fn bars(root: &Area<'_>, area: &Area<'_>, label: &str, rows: &[(String, Vec<f64>
         for (part, amount) in amounts.iter().enumerate().filter(|(_, amount)| **amount > 0.0) {
             root.draw(&Rectangle::new(
                 [pixel(from, level + 0.33), pixel(from + amount, level - 0.33)],
-                colour(part).filled(),
+                colour(part + FIRST_BAR_COLOUR).filled(),
             ))?;
             from += amount;
         }
@@ -230,7 +233,7 @@ fn heat(
     };
     write(
         &key,
-        &format!("{high}   {label}{}{flag}", if scale.log { ", log scale" } else { "" }),
+        &format!("{high}: {label}{}{flag}", if scale.log { ", log scale" } else { "" }),
         &font(SMALL - 1.0, &MUTED),
         HPos::Left,
         (232, 18),

@@ -165,7 +165,7 @@ impl Frame {
             })
             .collect();
         let top = MARGIN + lines.iter().map(|&(_, is_title)| if is_title { 25 } else { 18 }).sum::<i32>();
-        Self { top, bottom: entries.last().map_or(0, |(.., (_, y))| y + LEGEND_ROW) + MARGIN, lines, entries }
+        Self { top, bottom: entries.last().map_or(0, |(.., (_, y))| y + LEGEND_ROW) + MARGIN + 4, lines, entries }
     }
 
     pub(super) fn draw(&self, area: &Area<'_>, body_height: i32) -> Drawn {
@@ -178,7 +178,7 @@ impl Frame {
             y += if *is_title { 25 } else { 18 };
         }
         for (name, look, (x, y)) in &self.entries {
-            let (x, y) = (*x, self.top + body_height + 14 + y);
+            let (x, y) = (*x, self.top + body_height + 20 + y);
             match *look {
                 Look::Block(index) => {
                     area.draw(&Rectangle::new([(x + 8, y - 6), (x + 26, y + 6)], colour(index).filled()))?

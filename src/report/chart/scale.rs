@@ -8,7 +8,7 @@ use super::Spacing;
 use crate::units::figure;
 
 /// Data that spans more than this ratio gets a logarithmic axis.
-const DECADES: f64 = 30.0;
+const DECADES: f64 = 15.0;
 
 #[derive(Debug, Clone)]
 pub(super) struct Scale {
@@ -33,7 +33,7 @@ impl Scale {
             Spacing::Percent => Self::linear(100.0, most),
             Spacing::Log if high > 0.0 => Self::logarithmic(least.max(high / 1e9), high, most),
             Spacing::Auto if least > 0.0 && high > least * DECADES => Self::logarithmic(least, high, most),
-            _ => Self::linear(if high > 0.0 { high * 1.02 } else { 1.0 }, most),
+            _ => Self::linear(if high > 0.0 { high * 1.02 } else { most as f64 }, most),
         }
     }
 

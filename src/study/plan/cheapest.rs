@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::space::{Design, Part, Space};
+use super::space::{Design, Part, Space, Trial};
 use super::{Finalist, Found};
 use crate::scenario::Role;
 use crate::study::Study;
@@ -10,7 +10,7 @@ use crate::study::Study;
 /// Designs are sized in waves of this many, so that pruning does not depend on the number of threads.
 const WAVE: usize = 4;
 /// A design is dropped once it costs this many times the best so far.
-const RUNNER_UP: f64 = 2.0;
+const RUNNER_UP: f64 = 1.6;
 /// The best prefill and decode replicas of which every pair is tried.
 const PAIRED: usize = 2;
 const FINALISTS: usize = 3;
@@ -31,7 +31,7 @@ struct Search<'a> {
 impl Search<'_> {
     fn holds(&self, design: &Design, slowdown: f64) -> Result<(), (String, bool)> {
         self.study.progress.expect(1);
-        let outcome = self.space.attempt(design, None, slowdown);
+        let outcome = self.space.attempt(design, Trial { slowdown, ..Trial::SEARCH });
         self.study.progress.advance();
         outcome.map(drop).map_err(|(reason, result)| {
             let idle = |pool: &crate::metrics::PoolSummary| {
@@ -41,7 +41,7 @@ impl Search<'_> {
         })
     }
 
-    /// The fewest replicas of one part that hold, starting from its own count and as long as `allowed`.
+    /// The fewest replicas of one part that hold, to within 2%, starting from its own count and as long as `allowed`.
     fn size(&self, design: &Design, part: usize, allowed: &dyn Fn(&Design) -> bool, slowdown: f64) -> Sized {
         let start = design.0[part].replicas;
         let (mut failing, mut next, mut reason) = (start - 1, start, "it needs more than the budget allows".to_owned());
@@ -59,7 +59,7 @@ impl Search<'_> {
             }
             (failing, next) = (next, next + (next - start).max(next / 4).max(1));
         };
-        while holding - failing > 1 {
+        while holding - failing > (holding / 50).max(1) {
             let middle = u32::midpoint(failing, holding);
             *(if self.holds(&design.resized(part, middle), slowdown).is_ok() { &mut holding } else { &mut failing }) =
                 middle;
@@ -95,12 +95,11 @@ impl Search<'_> {
                 match outcome {
                     Ok(design) => sized.push(design),
                     Err(reason) if sized.is_empty() => drop(found.ruled_out.insert(name, reason)),
-                    Err(_) => {
-                        drop(found.ruled_out.insert(
-                            name,
-                            "it would cost over twice as much as the best, or pass the budget".to_owned(),
-                        ))
-                    }
+                    Err(_) => drop(
+                        found
+                            .ruled_out
+                            .insert(name, "it would cost far more than the best, or pass the budget".to_owned()),
+                    ),
                 }
             }
         }
@@ -143,12 +142,12 @@ impl Search<'_> {
                 .collect::<Vec<_>>()
         };
         let pairs: Vec<Design> = prefills.iter().take(PAIRED).flat_map(pair).collect();
-        pairs.into_par_iter().filter_map(|design| self.grow(design, None, 1.0)).collect()
+        pairs.into_par_iter().filter_map(|design| self.grow(design, Trial::SEARCH)).collect()
     }
 
-    /// Adds replicas where they help most, until the design holds on a seed.
-    fn grow(&self, mut design: Design, seed: Option<u64>, slowdown: f64) -> Option<Design> {
-        let attainment = |design: &Design| match self.space.attempt(design, seed, slowdown) {
+    /// Adds replicas where they help most, until the design holds in a trial.
+    fn grow(&self, mut design: Design, trial: Trial) -> Option<Design> {
+        let attainment = |design: &Design| match self.space.attempt(design, trial) {
             Ok(_) => f64::MAX,
             Err((_, result)) => result.and_then(|result| result.overall.slo).map_or(0.0, |slo| slo.attainment),
         };
@@ -189,14 +188,16 @@ impl Search<'_> {
 
     /// The design, grown until it holds on every fresh seed, and the number of seeds.
     fn confirm(&self, mut design: Design) -> Option<(Design, u32)> {
-        let requests =
-            self.space.attempt(&design, None, 1.0).map_or(1, |result| result.overall.requests.offered.max(1));
-        let seeds = (CONFIRMING_REQUESTS / requests).clamp(FEWEST_SEEDS.into(), SEEDS.into()) as u32;
+        let requests = match self.space.attempt(&design, Trial::WHOLE) {
+            Ok(result) => result.overall.requests.offered,
+            Err((_, result)) => result?.overall.requests.offered,
+        };
+        let seeds = (CONFIRMING_REQUESTS / requests.max(1)).clamp(FEWEST_SEEDS.into(), SEEDS.into());
+        let trials: Vec<Trial> = (0..seeds).map(Trial::fresh).chain([Trial::WHOLE]).collect();
         for _ in 0..8 {
-            let fails = |seed: &u64| self.space.attempt(&design, Some(*seed), 1.0).is_err();
-            match (1000..1000 + u64::from(seeds)).into_par_iter().find_first(fails) {
-                None => return Some((design, seeds)),
-                seed => design = self.grow(design, seed, 1.0)?,
+            match trials.par_iter().find_first(|&&trial| self.space.attempt(&design, trial).is_err()) {
+                None => return Some((design, seeds as u32)),
+                Some(&trial) => design = self.grow(design, trial)?,
             }
         }
         None
@@ -218,7 +219,7 @@ impl Search<'_> {
         let sized = if design.0.len() == 1 {
             self.size(&shrunk, 0, &unbounded, slowdown).ok()
         } else {
-            self.grow(shrunk, None, slowdown)
+            self.grow(shrunk, Trial { slowdown, ..Trial::SEARCH })
         };
         sized.map(|design| design.with_spares(self.space.settings.spare_replicas).devices())
     }
@@ -272,7 +273,7 @@ pub(super) fn search(space: &Space, study: Study<'_>) -> Found {
     let mut seen = std::collections::HashSet::new();
     finalists.retain(|finalist| seen.insert(finalist.design.describe()));
     if let Some(Finalist { design, .. }) = finalists.first() {
-        let margin = space.attempt(design, None, 1.0).map_or(0.0, |result| result.trust.margin());
+        let margin = space.attempt(design, Trial::SEARCH).map_or(0.0, |result| result.trust.margin);
         let own = design.with_spares(space.settings.spare_replicas).devices();
         let (fewest, most) =
             rayon::join(|| search.devices_at(design, 1.0 / (1.0 + margin)), || search.devices_at(design, 1.0 + margin));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::space::{Design, Part, Space, Unit};
+use super::space::{Design, Part, Space, Trial, Unit};
 use super::{Finalist, Found};
 use crate::scenario::{REPLICA_LIMIT, Role};
 use crate::study::Study;
@@ -108,8 +108,8 @@ pub(super) fn search(space: &Space, study: Study<'_>) -> Found {
         let finalist = &mut found.designs[index];
         let holds = |load: &f64| {
             study
-                .each(&Vec::from_iter(1000..1000 + SEEDS), |&seed| {
-                    space.attempt_at(&finalist.design, *load, Some(seed), 1.0).is_ok()
+                .each(&Vec::from_iter(0..SEEDS), |&seed| {
+                    space.attempt_at(&finalist.design, *load, Trial::fresh(seed)).is_ok()
                 })
                 .iter()
                 .all(|&held| held)

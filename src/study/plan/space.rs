@@ -20,6 +20,30 @@ use crate::study::{Load, run};
 /// Layouts per device that are tried, from the smallest that fits.
 const LAYOUTS: usize = 4;
 
+/// A brief run has this many requests, or two fifths of the default if that is more.
+const BRIEF_REQUESTS: u64 = 3000;
+
+/// How a design is tried.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Trial {
+    /// Another seed than the scenario's.
+    pub seed: Option<u64>,
+    /// Every time is this many times as long.
+    pub slowdown: f64,
+    /// A long run of default length is cut short, as is enough for searching.
+    pub brief: bool,
+}
+
+impl Trial {
+    pub(super) const SEARCH: Self = Self { seed: None, slowdown: 1.0, brief: true };
+    pub(super) const WHOLE: Self = Self { brief: false, ..Self::SEARCH };
+
+    /// A whole run on a seed that the search has not seen.
+    pub(super) fn fresh(number: u64) -> Self {
+        Self { seed: Some(1000 + number), ..Self::WHOLE }
+    }
+}
+
 /// A run that holds, or why it does not, with its result if it had one.
 type Attempt = std::result::Result<Summary, (String, Option<Box<Summary>>)>;
 
@@ -231,8 +255,10 @@ impl Space {
             let needless_stages = parallel.pp > 1 && pool.hardware.pipeline.is_none() && fitting.len() > 1;
             if fitting.len() < LAYOUTS && grown && !needless_stages {
                 match Deployment::with_layout(pool, parallel, demand) {
-                    Ok(deployment) if deployment.room_for(demand) > 0 => fitting.push(deployment),
-                    Ok(_) => refusal = Some(Error::Infeasible("no KV room is left for even one request".to_owned())),
+                    Ok(deployment) if deployment.holds_longest(demand) => fitting.push(deployment),
+                    Ok(_) => {
+                        refusal = Some(Error::Infeasible("the KV pool is too small for a long request".to_owned()))
+                    }
                     Err(error) => refusal = Some(error),
                 }
             }
@@ -246,7 +272,7 @@ impl Space {
             Deployment::with_layout(pool, Parallel { tp, ep: tp, dp_attention: true, ..Parallel::default() }, demand)
                 .ok()
         });
-        fitting.extend(spread.filter(|deployment| deployment.room_for(demand) > 0).take(2));
+        fitting.extend(spread.filter(|deployment| deployment.holds_longest(demand)).take(2));
         fitting
     }
 
@@ -293,12 +319,12 @@ impl Space {
         self.source.with("pools", pools)?.with("plan", Value::Null)
     }
 
-    /// Runs a design at the load with its headroom, with every time `slowdown` times as long.
-    pub(super) fn attempt(&self, design: &Design, seed: Option<u64>, slowdown: f64) -> Attempt {
-        self.attempt_at(design, self.load.stated * (1.0 + self.settings.headroom.0), seed, slowdown)
+    /// Runs a design at the load with its headroom.
+    pub(super) fn attempt(&self, design: &Design, trial: Trial) -> Attempt {
+        self.attempt_at(design, self.load.stated * (1.0 + self.settings.headroom.0), trial)
     }
 
-    pub(super) fn attempt_at(&self, design: &Design, load: f64, seed: Option<u64>, slowdown: f64) -> Attempt {
+    pub(super) fn attempt_at(&self, design: &Design, load: f64, Trial { seed, slowdown, brief }: Trial) -> Attempt {
         let simulate = || -> Result<(Summary, bool)> {
             let mut source = self.scenario(design)?;
             if load != self.load.stated {
@@ -312,8 +338,15 @@ impl Space {
                 let slowed = Calibration::from_factors(own.factors().map(|factor| factor * slowdown));
                 source.set("calibration", json!(Calibration { tuned: own.tuned, ..slowed }))?;
             }
+            let scenario = source.resolve()?;
+            if brief
+                && let Some((key, count)) =
+                    Setup::new(&scenario)?.default_length().filter(|(key, _)| !key.ends_with("duration"))
+            {
+                source.set(key, count.min(BRIEF_REQUESTS).max(count * 2 / 5).into())?;
+            }
             let result = run(&source)?;
-            let holds = carries(&result, &source.resolve()?);
+            let holds = carries(&result, &scenario);
             Ok((result, holds))
         };
         match simulate() {
