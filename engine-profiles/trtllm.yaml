@@ -25,5 +25,7 @@ launch:
   - --max_seq_len {max_context}
   - --kv_cache_free_gpu_memory_fraction {kv_share}
   - "{chunked}--enable_chunked_prefill"
-  - "{dp_attention}--enable_attention_dp"
   - "{fp8_kv}--kv_cache_dtype fp8"
+  - "{dp_attention}--enable_attention_dp"
+  - "{speculating}--extra_llm_api_options <a file with speculative_config: {decoding_type: {drafter}, max_draft_len: {drafts}}>"
+launch_drafters: {draft: DraftTarget, eagle: Eagle, mtp: MTP, ngram: NGram}

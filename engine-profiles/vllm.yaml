@@ -30,3 +30,9 @@ launch:
   - "{unchunked}--no-enable-chunked-prefill"
   - "{uncached}--no-enable-prefix-caching"
   - "{disaggregated}--kv-transfer-config '{\"kv_connector\":\"NixlConnector\",\"kv_role\":\"kv_both\"}'"
+  - "{speculating}--speculative-config '{{drafter},\"num_speculative_tokens\":{drafts}}'"
+launch_drafters:
+  draft: '"method":"draft_model","model":"<draft checkpoint>"'
+  eagle: '"method":"eagle3","model":"<draft checkpoint>"'
+  mtp: '"method":"mtp"'
+  ngram: '"method":"ngram"'

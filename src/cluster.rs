@@ -27,7 +27,7 @@ use self::link::Link;
 use self::measure::Census;
 pub use self::setup::Setup;
 use crate::error::{Error, Result};
-use crate::metrics::{Collector, Histogram, Outcome, Sample, Summary, Timeline};
+use crate::metrics::{Collector, Histogram, Load, Outcome, Sample, Summary, Timeline};
 use crate::replica::{Event, Replica, Sink, Ticket};
 use crate::scenario::{Measure, Scenario};
 use crate::units::{Time, figure};
@@ -70,11 +70,24 @@ pub fn simulate(scenario: &Scenario, options: Options, observer: &mut dyn Observ
     let mut simulation = Simulation::new(&setup, setup.measure, options, observer)?;
     simulation.run()?;
     if setup.measure == Measure::All || simulation.has_steady_part() {
-        return Ok(simulation.results());
+        let load = simulation.load();
+        return Ok(simulation.results(load));
     }
     let mut simulation = Simulation::new(&setup, Measure::All, options, observer)?;
     simulation.run()?;
-    Ok(simulation.results())
+    // A run this short can end before an overload shows, so a longer one is asked.
+    let overloaded =
+        simulation.load() == Load::Overloaded || setup.lengthened().is_some_and(|longer| overloads(&longer));
+    Ok(simulation.results(if overloaded { Load::Overloaded } else { Load::Stable }))
+}
+
+fn overloads(scenario: &Scenario) -> bool {
+    let load = |setup: &Setup<'_>| {
+        let mut quiet = ();
+        let mut simulation = Simulation::new(setup, Measure::All, Options::default(), &mut quiet)?;
+        simulation.run().map(|()| simulation.load())
+    };
+    Setup::new(scenario).and_then(|setup| load(&setup)) == Ok(Load::Overloaded)
 }
 
 /// A replica, with its place in its pool and its KV link.

@@ -153,6 +153,12 @@ impl Deployment {
         Bandwidth(per_device.0 * distinct * f64::from(self.parallel().ranks()))
     }
 
+    /// False if a stated `kv_tokens` needs more than all the memory beside the weights.
+    pub fn has_memory_for_kv(&self) -> bool {
+        let bytes = self.target.placement.kv_bytes_per_device();
+        (bytes.full + bytes.windowed) * self.kv.tokens() as f64 <= self.pool.hardware.memory.0 - self.memory.weights.0
+    }
+
     /// Whether the KV pool has room for a long request of the demand, or for the longest that the engine takes.
     pub fn holds_longest(&self, demand: &Demand) -> bool {
         self.kv.units((demand.longest as u32).min(self.max_context)) <= self.kv.capacity

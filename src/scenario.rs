@@ -169,7 +169,15 @@ impl Scenario {
             self.check_entry(name).at("gateway")?;
         }
         self.plan.check().at("plan")?;
-        for (name, tenant) in self.all_tenants() {
+        let shares: f64 = self.tenants.values().filter_map(|tenant| tenant.share).map(|share| share.0).sum();
+        ensure!(shares < 1.001, "tenants: the shares add up to {:.0}%", shares * 100.0);
+        let tenants = self.all_tenants();
+        let limits_sessions = tenants.iter().any(|(_, tenant)| tenant.slo.is_some_and(|slo| slo.session.is_some()));
+        ensure!(
+            !limits_sessions || tenants.iter().any(|(_, tenant)| tenant.workload.session.is_some()),
+            "slo.session: no workload has a `session`"
+        );
+        for (name, tenant) in tenants {
             let place = |key: &str| if name.is_empty() { key.to_owned() } else { format!("tenants.{name}.{key}") };
             tenant.workload.check().at(place("workload"))?;
             tenant.slo.iter().try_for_each(Slo::check).at(place("slo"))?;

@@ -56,7 +56,6 @@ pub(super) struct OpenSession {
     conversation: Conversation,
     tenant: u32,
     started: Time,
-    thinking: Time,
     /// Calls of this turn that have not ended, and the latest end of the others.
     open_calls: u32,
     turn_end: Time,
@@ -122,7 +121,7 @@ impl Simulation<'_, '_> {
                     conversation,
                     tenant,
                     started: self.now,
-                    thinking: Time::ZERO,
+
                     open_calls: 0,
                     turn_end: self.now,
                     refused: false,
@@ -222,8 +221,13 @@ impl Simulation<'_, '_> {
         let call = &self.calls[ticket.slot as usize];
         let delivery = timing.lag + call.downlink;
         let end = timing.last_token + delivery;
-        let arrival =
-            |token: Time| if self.tenants[call.tenant as usize].client.streaming { token + delivery } else { end };
+        let arrival = |token: Time| {
+            if self.tenants[call.tenant as usize].client.streaming || token == Time::NEVER {
+                token + delivery
+            } else {
+                end
+            }
+        };
         let outcome = Outcome {
             tenant: call.tenant as usize,
             ending,
@@ -258,13 +262,12 @@ impl Simulation<'_, '_> {
             return;
         }
         if session.refused || session.conversation.is_over() {
-            let OpenSession { tenant, started, thinking, turn_end, refused, .. } = self.sessions.remove(slot as usize);
-            self.collector.add_session(tenant as usize, (!refused).then_some(turn_end - started - thinking));
+            let OpenSession { tenant, started, turn_end, refused, .. } = self.sessions.remove(slot as usize);
+            self.collector.add_session(tenant as usize, (!refused).then_some(turn_end - started));
             return self.end_task(tenant, started, turn_end, refused);
         }
-        let (think, tool) = session.conversation.pause(&self.tenants[session.tenant as usize].traffic);
-        session.thinking += think;
-        self.calendar.schedule(session.turn_end + think + tool, Timer::Turn(slot));
+        let pause = session.conversation.pause(&self.tenants[session.tenant as usize].traffic);
+        self.calendar.schedule(session.turn_end + pause, Timer::Turn(slot));
     }
 
     #[inline]

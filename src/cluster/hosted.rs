@@ -18,6 +18,8 @@ pub(super) struct Api<'a> {
     speed: Sampler,
     bucket: Option<TokenBucket>,
     pub in_flight: u32,
+    /// Paid for the measured part of the run.
+    pub usd: f64,
     pub meter: Meter,
 }
 
@@ -29,6 +31,7 @@ impl<'a> Api<'a> {
             speed: Sampler::new(Some(&hosted.tokens_per_s)),
             bucket: hosted.rate_limit.map(TokenBucket::new),
             in_flight: 0,
+            usd: 0.0,
             meter: Meter::default(),
         }
     }
@@ -67,7 +70,9 @@ impl Simulation<'_, '_> {
             (self.now - first_token).0.checked_div(gap.0).map_or(call.request.output.into(), |gaps| gaps + 1);
         let prices = [api.hosted.usd_per_million_input_tokens, api.hosted.usd_per_million_output_tokens]
             .map(Option::unwrap_or_default);
-        api.meter.activity.usd += (prices[0] * f64::from(call.request.input) + prices[1] * generated as f64) / 1e6;
+        api.usd += self.collector.window.share(first_token, self.now)
+            * (prices[0] * f64::from(call.request.input) + prices[1] * generated as f64)
+            / 1e6;
         Some((first_token, gap))
     }
 
@@ -80,7 +85,8 @@ impl Simulation<'_, '_> {
         if let Some(histogram) = self.sink.gaps.as_mut().filter(|_| gaps > 0) {
             histogram.add(gap, gaps.into());
         }
-        let first_answer = first_token + Time(gap.0 * u64::from(reasoning));
+        let first_answer =
+            if reasoning > gaps { Time::NEVER } else { first_token + Time(gap.0 * u64::from(reasoning)) };
         let longest_gap = if gaps > 0 { gap } else { Time::ZERO };
         self.answer(
             ticket,

@@ -2,7 +2,7 @@
 
 use super::Simulation;
 use crate::metrics::{Load, Refusal, Summary};
-use crate::profile::Math;
+use crate::profile::{Kernel, Math};
 use crate::scenario::Measure;
 use crate::units::{Time, figure, percent};
 
@@ -24,6 +24,21 @@ impl Simulation<'_, '_> {
             notes.extend(pool.model.assumptions.clone().filter(|note| !notes.contains(note)));
             if pool.hardware.math(weights).0 == Math::WeightOnly {
                 notes.push(format!("{name}: {weights} weights run at the 16-bit peak on {}.", pool.hardware.name));
+            }
+            if pool.hardware.sources.is_empty() {
+                let (hardware, curve) = (&pool.hardware, pool.hardware.kernels.curve(Kernel::Gemm16));
+                let region = if deployment.target.device.region() < 1.0 {
+                    ", each layer on its own region of the device"
+                } else {
+                    ""
+                };
+                notes.push(format!(
+                    "{name}: {} is taken to run as `{}` does: {} of its bandwidth and {} of its FLOP/s{region}.",
+                    hardware.name,
+                    hardware.architecture,
+                    percent(curve.bandwidth.0),
+                    percent(curve.compute.0)
+                ));
             }
             if let Some(speculation) = &pool.speculation {
                 let given = speculation.acceptance.is_some() || speculation.accepted_length.is_some();
@@ -71,6 +86,12 @@ impl Simulation<'_, '_> {
                 limit.unwrap_or_default()
             ));
         }
+        if self.collector.cut_sessions > 0 {
+            notes.push(format!(
+                "{} sessions ended early, at a request that was not served; their later turns were never sent.",
+                count(self.collector.cut_sessions)
+            ));
+        }
         for trace in summary.traces.iter().filter(|trace| !trace.rejected_rows.is_empty()) {
             let reasons: Vec<String> =
                 trace.rejected_rows.iter().map(|(reason, &rows)| format!("{reason} ({})", count(rows))).collect();
@@ -102,7 +123,19 @@ impl Simulation<'_, '_> {
                     count(pool.preemptions)
                 ));
             }
-            let Some(settings) = deployment.as_ref().map(|deployment| &deployment.pool) else { continue };
+            let Some(deployment) = deployment else { continue };
+            let settings = &deployment.pool;
+            if !deployment.has_memory_for_kv() {
+                notes.push(format!(
+                    "{name}: the devices have no room for the stated kv_tokens, so this deployment cannot be built."
+                ));
+            }
+            if deployment.max_context > settings.model.max_context {
+                notes.push(format!(
+                    "{name}: max_context is above the model's own limit of {}.",
+                    count(settings.model.max_context.into())
+                ));
+            }
             if let Some(failure) = settings.failures.iter().find(|failure| failure.at > self.now) {
                 notes.push(format!("{name}: the run ended before the failure at {}.", failure.at));
             }

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::fleet::Backend;
 use super::{Run, Simulation};
 use crate::metrics::{
-    CacheSummary, Costs, Group, Measured, PoolSummary, Sample, Summary, TransferSummary, Trust, WindowSummary,
+    CacheSummary, Costs, Group, Load, Measured, PoolSummary, Sample, Summary, TransferSummary, Trust, WindowSummary,
 };
 use crate::profile::Estimate;
 use crate::scenario::Role;
@@ -17,7 +17,7 @@ fn between(samples: &[Sample], from: Time, to: Time) -> &[Sample] {
 }
 
 impl Simulation<'_, '_> {
-    pub(super) fn results(mut self) -> Run {
+    pub(super) fn results(mut self, load: Load) -> Run {
         let (scenario, (from, to)) = (self.setup.scenario, self.collector.span());
         let (overall, pools) = (self.collector.overall(), self.pools());
         let cost = self.costs(&overall, &pools);
@@ -25,7 +25,7 @@ impl Simulation<'_, '_> {
             format: 1,
             name: scenario.name.clone(),
             itl_ms: self.census.gaps.distribution(),
-            load: self.load(),
+            load,
             devices: pools.values().fold(0, |sum: u32, pool| sum.saturating_add(pool.devices)),
             measured: Measured {
                 mode: self.census.measure(),
@@ -69,7 +69,7 @@ impl Simulation<'_, '_> {
                 Backend::Api(api) => {
                     let priced =
                         api.hosted.usd_per_million_input_tokens.or(api.hosted.usd_per_million_output_tokens).is_some();
-                    let usd_per_hour = priced.then(|| activity.usd * 3600.0 / (to - from).max(Time::TICK).secs());
+                    let usd_per_hour = priced.then(|| api.usd * 3600.0 / (to - from).max(Time::TICK).secs());
                     PoolSummary { peak_running: api.meter.peak_running, usd_per_hour, ..PoolSummary::default() }
                 }
             };

@@ -12,6 +12,8 @@ use crate::workload::{Extent, Traffic};
 const LEAST_REQUESTS: f64 = 2000.0;
 const LEAST_SESSIONS: f64 = 100.0;
 const LIFETIMES: f64 = 20.0;
+/// A run that only looks for overload has at most this many.
+const PROBE_REQUESTS: f64 = 20_000.0;
 const MOST_REQUESTS: f64 = 2e6;
 /// Results over time come in about this many windows, of one of these lengths in seconds.
 const WINDOWS: f64 = 30.0;
@@ -32,6 +34,7 @@ pub struct Setup<'a> {
     pub(super) measure: Measure,
     pub(super) expected_requests: u64,
     pub(super) expected_duration: Time,
+    probe_duration: Time,
     /// Clients of all closed loops.
     pub(super) clients: u64,
     pub(super) has_open_loop: bool,
@@ -94,6 +97,7 @@ impl<'a> Setup<'a> {
             measure: measure.unwrap_or(if uneven { Measure::All } else { Measure::Steady }),
             expected_requests: (request_rate * seconds).round() as u64,
             expected_duration: Time::from_secs(seconds.max(paces[0].1)),
+            probe_duration: Time::from_secs(wanted.min(PROBE_REQUESTS / request_rate)),
             clients,
             has_open_loop: demand.clients.is_none(),
             uneven,
@@ -123,6 +127,17 @@ impl<'a> Setup<'a> {
             Extent::Count(count) if self.tenants[0].1.workload.session.is_some() => ("workload.sessions", count),
             Extent::Count(count) => ("workload.requests", count),
         })
+    }
+
+    /// The same steady arrivals for a run of default length, or as near to that as is quick, if that is longer.
+    pub(super) fn lengthened(&self) -> Option<Scenario> {
+        let mut longer = self.scenario.clone();
+        let tenants = longer.tenants.values_mut().map(|tenant| &mut tenant.workload);
+        for workload in tenants.chain([&mut longer.workload]) {
+            (workload.requests, workload.sessions, workload.duration) = (None, None, Some(self.probe_duration));
+        }
+        (self.has_open_loop && !self.uneven && !self.defaulted && self.probe_duration > self.expected_duration)
+            .then_some(longer)
     }
 
     /// A tenant's traffic. Its seed follows from its name, so other tenants leave it as it is.

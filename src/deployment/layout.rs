@@ -72,7 +72,9 @@ pub(super) fn choose(pool: &Served, demand: &Demand) -> Result<Deployment> {
             Ok(deployment) => {
                 let holds_longest = deployment.holds_longest(demand);
                 let roomy = holds_longest && deployment.room_for(demand) >= wanted.min(deployment.max_batch_size);
-                if roomy || pool.engine.kv_tokens.is_some() && deployment.memory.kv.0 > 0.0 {
+                // A stated pool is the same on every layout, so all that counts then is the memory for it.
+                let within_node = parallel.pp == 1 || pool.hardware.pipeline.is_some();
+                if pool.engine.kv_tokens.map_or(roomy, |_| within_node && deployment.has_memory_for_kv()) {
                     return Ok(deployment);
                 }
                 if best.as_ref().is_none_or(|(held, _)| holds_longest && !held) {

@@ -26,7 +26,7 @@ impl Window {
 
     /// The share of a span that lies inside.
     #[inline]
-    fn share(self, start: Time, end: Time) -> f64 {
+    pub(crate) fn share(self, start: Time, end: Time) -> f64 {
         if start >= self.from && end <= self.to {
             return 1.0;
         }
@@ -61,6 +61,7 @@ pub(crate) struct Collector {
     phases: [u128; 9],
     pub refusals: BTreeMap<Refusal, u64>,
     pub wrong_hits: u64,
+    pub cut_sessions: u64,
     pub last_end: Time,
 }
 
@@ -77,6 +78,7 @@ impl Collector {
             phases: [0; 9],
             refusals: BTreeMap::new(),
             wrong_hits: 0,
+            cut_sessions: 0,
             last_end: Time::ZERO,
             groups,
         }
@@ -124,6 +126,7 @@ impl Collector {
 
     /// Records a session's time, or `None` if one of its requests was not served.
     pub(crate) fn add_session(&mut self, tenant: usize, time: Option<Time>) {
+        self.cut_sessions += u64::from(time.is_none());
         if self.window.is_open() {
             let limit = self.groups.slos[tenant].and_then(|slo| slo.session);
             self.all.add_session(time, limit);

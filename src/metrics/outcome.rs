@@ -114,7 +114,7 @@ pub struct Outcome {
     pub sent: Time,
     /// When the first token arrived.
     pub first_token: Time,
-    /// When the first token after any reasoning arrived.
+    /// When the first token after any reasoning arrived, or [`Time::NEVER`].
     pub first_answer: Time,
     /// When the last token, or the refusal, arrived.
     pub end: Time,
@@ -132,9 +132,9 @@ impl Outcome {
         self.first_token - self.sent
     }
 
-    /// Time to first answer token.
-    pub fn ttfat(&self) -> Time {
-        self.first_answer - self.sent
+    /// Time to first answer token, unless reasoning used up the whole output.
+    pub fn ttfat(&self) -> Option<Time> {
+        (self.first_answer != Time::NEVER).then(|| self.first_answer - self.sent)
     }
 
     /// End-to-end latency.

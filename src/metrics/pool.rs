@@ -68,8 +68,6 @@ pub(crate) struct Activity {
     pub billed: u128,
     /// Bytes over the pool's KV links.
     pub link_bytes: f64,
-    /// Paid to a hosted API.
-    pub usd: f64,
 }
 
 /// One pool's counters.

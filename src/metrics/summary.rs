@@ -79,7 +79,7 @@ pub struct Group {
     pub tpot_ms: Option<Distribution>,
     /// End-to-end latency.
     pub e2e_ms: Option<Distribution>,
-    /// A whole session or task, less its think time.
+    /// A whole session or task, with its pauses.
     pub session_ms: Option<Distribution>,
     /// The reciprocal of TPOT.
     pub tokens_per_s_per_user: Option<Distribution>,

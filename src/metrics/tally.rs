@@ -16,7 +16,13 @@ pub(super) struct Judgement {
 impl Judgement {
     #[inline]
     pub(super) fn of(outcome: &Outcome, tpot: Option<Time>, slo: &Slo) -> Self {
-        let values = [outcome.ttft(), outcome.ttfat(), tpot.unwrap_or_default(), outcome.longest_gap, outcome.e2e()];
+        let values = [
+            outcome.ttft(),
+            outcome.ttfat().unwrap_or(Time::NEVER),
+            tpot.unwrap_or_default(),
+            outcome.longest_gap,
+            outcome.e2e(),
+        ];
         let (limits, completed) = (slo.limits(), outcome.refusal().is_none());
         let missed = std::array::from_fn(|index| completed && limits[index].is_some_and(|limit| values[index] > limit));
         Self { good: completed && !missed.contains(&true), missed }
@@ -38,8 +44,8 @@ pub(super) struct Tally {
     pub requests: Requests,
     pub tokens: Tokens,
     pub ttft: Histogram,
-    /// Empty unless some request has reasoning.
-    pub ttfat: Histogram,
+    /// Kept only if some workload has reasoning.
+    pub ttfat: Option<Histogram>,
     pub tpot: Histogram,
     pub e2e: Histogram,
     pub session: Histogram,
@@ -93,7 +99,8 @@ impl Tally {
             self.e2e.add(outcome.e2e(), 1);
             tpot.into_iter().for_each(|tpot| self.tpot.add(tpot, 1));
             if reasoning {
-                self.ttfat.add(outcome.ttfat(), 1);
+                let answers = self.ttfat.get_or_insert_default();
+                outcome.ttfat().into_iter().for_each(|ttfat| answers.add(ttfat, 1));
             }
         }
     }
@@ -132,7 +139,7 @@ impl Tally {
             requests: self.requests.clone(),
             tokens: self.tokens,
             ttft_ms,
-            ttfat_ms: self.ttfat.distribution().or(ttft_ms),
+            ttfat_ms: self.ttfat.as_ref().map_or(ttft_ms, Histogram::distribution),
             tpot_ms: self.tpot.distribution(),
             e2e_ms: self.e2e.distribution(),
             session_ms: self.session.distribution(),

@@ -154,6 +154,9 @@ pub struct Engine {
     /// The launch command; `{tp}` and the like stand for a deployment's values.
     #[serde(default)]
     pub launch: Vec<String>,
+    /// What stands for `{drafter}` there, by method of speculation.
+    #[serde(default)]
+    pub launch_drafters: indexmap::IndexMap<String, String>,
 }
 
 impl Engine {

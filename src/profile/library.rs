@@ -220,6 +220,10 @@ impl Library {
             ensure!(own.get("like").or(own.get("active_params")).is_none(), "missing key `total_params`");
             return Ok(own);
         }
+        ensure!(
+            own.get("layers").is_none(),
+            "total_params: the layers already give the size; to scale a model, name it with `like`"
+        );
         let total: Params = typed(&own["total_params"]).at("total_params")?;
         let active = typed::<Option<Params>>(&own["active_params"]).at("active_params")?.unwrap_or(total);
         let usual = json!(if active < total { "qwen3-235b-a22b" } else { "llama-3.3-70b" });

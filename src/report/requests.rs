@@ -78,7 +78,8 @@ impl Observer for RequestLog {
             &self.tenants[outcome.tenant],
             outcome.retries,
         );
-        let latencies = [ms(outcome.ttft()), ms(outcome.ttfat()), outcome.tpot().and_then(ms), ms(outcome.e2e())];
+        let latencies =
+            [ms(outcome.ttft()), outcome.ttfat().and_then(ms), outcome.tpot().and_then(ms), ms(outcome.e2e())];
         if let Err(error) = writer.serialize((request, latencies, outcome.phases.map(ms))) {
             self.writer = Some(Err(error));
         }

@@ -221,7 +221,8 @@ impl Report {
         let limited = words::slo(result).is_some_and(|slo| slo.has_limits()) || !result.tenants.is_empty();
         let goal = if limited { "within the SLO" } else { "before it falls behind" };
         let answer = if most > 0.0 {
-            format!("This deployment holds {} {goal}.", capacity.load.describe(most))
+            let at_least = if capacity.limited_by.is_none() { "at least " } else { "" };
+            format!("This deployment holds {at_least}{} {goal}.", capacity.load.describe(most))
         } else {
             "This deployment meets the SLO at no load.".to_owned()
         };

@@ -93,7 +93,20 @@ impl Source {
         let Some((path, value)) = assignment.split_once('=') else {
             bail!("`{assignment}` is not PATH=VALUE, as in `workload.rate=8/s`")
         };
-        self.set_from(path.trim(), parse_yaml(value).at(path)?, Path::new(""))
+        let (path, value) = (path.trim(), parse_yaml(value).at(path)?);
+        // Removing what is not there changes nothing, so a misspelling would pass unseen.
+        if value.is_null() && self.get(path).is_none() {
+            let misspelt = |error: &crate::Error| {
+                ["unknown key", "missing key `hardware`"].iter().any(|sign| error.to_string().contains(sign))
+            };
+            self.with(path, 0)?
+                .resolve()
+                .err()
+                .filter(misspelt)
+                .filter(|_| self.resolve().is_ok())
+                .map_or(Ok(()), Err)?;
+        }
+        self.set_from(path, value, Path::new(""))
     }
 
     /// Replaces the value at a dotted path; null removes it.
@@ -123,7 +136,10 @@ impl Source {
     /// One point of the sweep, as a scenario of its own.
     pub fn at(&self, point: &super::Point) -> Result<Self> {
         let mut source = self.alone();
-        for (path, value) in &point.set {
+        // A whole section is replaced first, so that a value inside it is not lost.
+        let mut overrides: Vec<_> = point.set.iter().collect();
+        overrides.sort_by_key(|(path, _)| path.matches('.').count());
+        for (path, value) in overrides {
             source.set(path, value.clone())?;
         }
         Ok(source)
@@ -179,6 +195,7 @@ impl Source {
             self.expand_tenant(tenant).at(format_args!("tenants.{name}"))?;
         }
         tree.get_mut("slo").map_or(Ok(()), slo::expand).at("slo")?;
+        check_rate_unit(&tree["workload"]).at("workload")?;
         let scenario: Scenario = typed(&tree)?;
         scenario.check()?;
         Ok(scenario)
@@ -248,9 +265,21 @@ impl Source {
         for (key, value) in own.as_object().into_iter().flatten() {
             document::set(&mut workload, key, value.clone())?;
         }
+        check_rate_unit(&workload).at("workload")?;
         tenant["workload"] = workload;
         Ok(())
     }
+}
+
+/// A rate that says what it counts has to count what the workload starts.
+fn check_rate_unit(workload: &Value) -> Result<()> {
+    let (rate, sessions) = (workload["rate"].as_str().unwrap_or_default(), !workload["session"].is_null());
+    ensure!(
+        !(sessions && (rate.contains("req") || rate.contains("rp"))),
+        "rate: with `session`, the load is in sessions/s"
+    );
+    ensure!(sessions || !rate.contains("session"), "rate: `{rate}` counts sessions, and there is no `session`");
+    Ok(())
 }
 
 /// Inlines the profiles and calibrations that are given by path, and makes trace paths absolute.

@@ -51,9 +51,9 @@ pub struct SharedPrefix {
 pub struct Session {
     /// Turns in one session.
     pub turns: Distribution<u32>,
-    /// A person's pause between turns. It is not part of the task's time.
+    /// A person's pause between turns.
     pub think_time: Option<Distribution<Time>>,
-    /// A tool's work between turns. It is part of the task's time.
+    /// A tool's work between turns. It adds to `think_time`.
     pub tool_time: Option<Distribution<Time>>,
     /// Independent calls in each turn.
     #[serde(default = "super::one")]

@@ -43,7 +43,7 @@ pub(super) fn observed(measured: &Metrics) -> Vec<(Metric, f64)> {
         metrics.iter().find(|metric| measured.contains_key(metric)).map(|&metric| (metric, sigma))
     };
     let [ttft, tpot, e2e] = Metric::LATENCIES;
-    let mut figures: Vec<_> = [first(&tpot[..2], 1.0), first(&ttft[..2], 3.0)].into_iter().flatten().collect();
+    let mut figures: Vec<_> = [first(&tpot[..2], 1.0), first(&ttft[..2], 2.5)].into_iter().flatten().collect();
     if measured.contains_key(&Metric::E2eP90Ms) {
         figures.extend([Metric::E2eP50Ms, Metric::E2eP90Ms, Metric::E2eP99Ms].map(|metric| (metric, 1.0)));
     } else if first(&tpot[..2], 1.0).is_none() {

@@ -7,7 +7,7 @@ use super::sweep::{Job, run_all};
 use super::{Load, Study, Sweep, run};
 use crate::error::{Error, Result};
 use crate::metrics::Summary;
-use crate::scenario::{Axis, Point, Scenario, Source};
+use crate::scenario::{Axis, Point, Pool, Scenario, Slo, Source};
 use crate::units::percent;
 
 /// The search ends when the loads that hold and fail are this near.
@@ -15,8 +15,10 @@ const TOLERANCE: f64 = 0.015;
 /// It gives up this far above the stated load, and when requests are so rare that they hardly meet.
 const MOST_GROWTH: f64 = 20_000.0;
 const IDLE_IN_FLIGHT: f64 = 0.02;
-/// A closed loop with no latency limit is full once a queue stands for this share of the time.
-const STANDING_QUEUE: f64 = 0.5;
+/// A closed loop with no limit on waiting is full once requests spend this share of their time in queues.
+const WAITING_SHARE: f64 = 0.1;
+/// On hosted APIs alone, it also gives up once a run that holds is this long.
+const MOST_REQUESTS: u64 = 1_500_000;
 /// The chart shows these multiples of the answer.
 const CURVE: [f64; 9] = [0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0, 1.1, 1.25];
 
@@ -51,14 +53,26 @@ impl Capacity {
     }
 }
 
-/// Whether a run carries its load. Without latency limits a closed loop always would, so it must not just queue.
+/// Whether a run carries its load. If no limit covers the queue, a closed loop always would, so it must not just wait.
 pub(super) fn carries(result: &Summary, scenario: &Scenario) -> bool {
     let tenants = scenario.all_tenants();
-    let unlimited = tenants.iter().all(|(_, tenant)| tenant.slo.is_none_or(|slo| !slo.has_limits()));
-    let closed = tenants.iter().all(|(_, tenant)| tenant.workload.concurrency.is_some());
-    let queues = closed && result.pools.values().any(|pool| pool.waiting_for_kv + pool.waiting_for_batch > STANDING_QUEUE);
+    let limits_waiting = |slo: Slo| [slo.ttft, slo.ttfat, slo.e2e, slo.session].iter().any(Option::is_some);
+    let free_to_wait = tenants
+        .iter()
+        .all(|(_, tenant)| tenant.workload.concurrency.is_some() && !tenant.slo.is_some_and(limits_waiting));
+    let waited = result.breakdown_ms["queue"] + result.breakdown_ms["decode_queue"];
+    let queues = free_to_wait && result.overall.e2e_ms.is_some_and(|e2e| waited > WAITING_SHARE * e2e.mean);
     let requests = &result.overall.requests;
-    result.holds() && !(unlimited && (queues || requests.completed * 20 < requests.offered * 19))
+    let refuses = result.overall.slo.is_none() && requests.completed * 20 < requests.offered * 19;
+    result.holds() && !queues && !refuses
+}
+
+/// Whether more load can break anything: hosted APIs without rate limits take any.
+fn has_a_limit(scenario: &Scenario) -> bool {
+    let limits = |pool: &Pool| !matches!(pool, Pool::Hosted { hosted } if hosted.rate_limit.is_none());
+    scenario.pools.values().any(limits)
+        || scenario.gateway.max_in_flight.is_some()
+        || scenario.tenants.values().any(|tenant| tenant.rate_limit.is_some())
 }
 
 /// The limit that a run breaks, and how.
@@ -93,6 +107,9 @@ pub(super) fn breach(result: &Summary) -> (String, String) {
             limit.to_owned(),
             format!("{} of requests{whose} miss the {} limit{cause}", percent(slo.missed[limit]), limit.to_uppercase()),
         ),
+        None if result.load == crate::metrics::Load::Stable => {
+            ("throughput".to_owned(), format!("more load only waits, or is refused{cause}"))
+        }
         None => ("throughput".to_owned(), format!("the queue keeps growing{cause}")),
     }
 }
@@ -121,7 +138,11 @@ pub(super) fn search(source: &Source, load: &Load, start: f64, tolerance: f64, s
         let tried = next;
         next = load.rounded(match (&bracket.holds, &bracket.fails) {
             (Some((low, _)), Some((high, _))) if high / low > 1.0 + tolerance => (low * high).sqrt(),
-            (Some((low, _)), None) if *low < load.stated * MOST_GROWTH => {
+            (Some((low, result)), None)
+                if has_a_limit(&scenario)
+                    && *low < load.stated * MOST_GROWTH
+                    && (result.devices > 0 || result.overall.requests.offered < MOST_REQUESTS) =>
+            {
                 low * if *low > 8.0 * start { 4.0 } else { 2.0 }
             }
             (None, Some((high, Some(result))))
@@ -153,7 +174,7 @@ pub fn capacity(source: &Source, study: Study<'_>) -> Result<Capacity> {
         Some((at, None)) => {
             (Some("throughput".to_owned()), format!("At {}, the queue grows without bound.", load.describe(*at)))
         }
-        None => (None, "The search found no limit up to this load.".to_owned()),
+        None => (None, "No limit was found, so it may hold more.".to_owned()),
     };
     let mut loads: Vec<f64> = CURVE
         .iter()

@@ -78,7 +78,16 @@ pub fn compare(sources: &[Source], study: Study<'_>) -> Result<Comparison> {
             }
             source.set(section, first.tree()[section].clone())?;
         }
-        for mut point in source.with("sweep", Value::Null)?.points()? {
+        let mut variants = source.with("sweep", Value::Null)?.points()?;
+        // A lone variant is compared with the scenario as it stands.
+        if sources.len() == 1 && variants.len() == 1 && !variants[0].set.is_empty() {
+            variants.insert(0, Point { variant: Some("base".to_owned()), set: IndexMap::new() });
+        }
+        for mut point in variants {
+            let changes_traffic = |key: &&String| key.starts_with("workload") || key.contains(".workload");
+            if let Some((name, key)) = point.variant.as_ref().zip(point.set.keys().find(changes_traffic)) {
+                warnings.push(format!("The traffic is not identical: `{name}` sets {key}."));
+            }
             let file = Some(source.name()).filter(|_| sources.len() > 1 || point.variant.is_none());
             let name = file.into_iter().chain(point.variant).collect::<Vec<_>>().join(": ");
             let taken = designs.iter().any(|(_, other)| other.variant.as_ref() == Some(&name));
@@ -86,10 +95,7 @@ pub fn compare(sources: &[Source], study: Study<'_>) -> Result<Comparison> {
             designs.push((source.clone(), point));
         }
     }
-    ensure!(
-        designs.len() > 1,
-        "there is only one design; give several scenario files, or a `variants` section with two or more"
-    );
+    ensure!(designs.len() > 1, "there is only one design; give several scenario files, or a `variants` section");
     let settings: Vec<_> = first.with("variants", Value::Null)?.points()?.into_iter().map(|point| point.set).collect();
     let stated = run_designs(first, &designs, ordered_axes(first)?, &settings, study)?;
     let across_load = if stated.axes.is_empty() { across_load(first, &designs, study)? } else { None };

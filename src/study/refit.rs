@@ -21,7 +21,7 @@ use crate::profile::{Kind, Library};
 use crate::random::combine;
 use crate::scenario::Source;
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 9;
 /// Longer points are validated but not fitted to; they would take most of the time.
 const MOST_REQUESTS: u64 = 11_000;
 const DEPLOYMENT_FOLDS: u64 = 10;

@@ -100,7 +100,7 @@ pub(super) fn ordered_axes(source: &Source) -> Result<Vec<Axis>> {
     Ok(axes)
 }
 
-/// Runs each job. If the input is wrong for all of them, that is the user's mistake and not a finding.
+/// Runs each job. If the input is wrong for all of a variant or of a swept value, that is the user's mistake and not a finding.
 pub(super) fn run_all(jobs: &[Job], axes: &[Axis], study: Study<'_>) -> Result<Vec<SweepPoint>> {
     let results = study.each(jobs, |job| study.summary(job.source.as_ref().map_err(Clone::clone)?));
     let describe = |job: &Job, axes: &[Axis]| {
@@ -108,16 +108,17 @@ pub(super) fn run_all(jobs: &[Job], axes: &[Axis], study: Study<'_>) -> Result<V
             axes.iter().filter_map(|axis| Some(format!("{} {}", axis.label(), plain(job.point.set.get(&axis.key)?))));
         job.point.variant.iter().cloned().chain(values).collect::<Vec<_>>().join(", ")
     };
-    for variant in jobs.iter().zip(&results).collect::<Vec<_>>().chunk_by(|a, b| a.0.point.variant == b.0.point.variant)
-    {
-        if let (job, Err(error)) = variant[0]
-            && variant.iter().all(|(_, result)| matches!(result, Err(Error::Input(_))))
+    for (job, error) in jobs.iter().zip(&results).filter_map(|(job, result)| {
+        Some((job, result.as_ref().err().filter(|error| matches!(error, Error::Input(_)))?))
+    }) {
+        let all_wrong = |alike: &dyn Fn(&Job) -> bool| {
+            jobs.iter().zip(&results).all(|(other, result)| !alike(other) || matches!(result, Err(Error::Input(_))))
+        };
+        let same_value = |axis: &Axis, other: &Job| other.point.set.get(&axis.key) == job.point.set.get(&axis.key);
+        if all_wrong(&|other| other.point.variant == job.point.variant)
+            || axes.iter().any(|axis| all_wrong(&|other| same_value(axis, other)))
         {
-            return Err(job
-                .point
-                .variant
-                .iter()
-                .fold(error.clone(), |error, name| error.at(format_args!("variant `{name}`"))));
+            return Err(error.clone().at(format_args!("at `{}`", describe(job, axes))));
         }
     }
     let point = |(job, result): (&Job, Result<Summary>)| SweepPoint {

@@ -30,8 +30,8 @@ impl Conversation {
     }
 
     /// The think time and the tool time before the next turn.
-    pub(crate) fn pause(&mut self, traffic: &Traffic<'_>) -> (Time, Time) {
-        (traffic.think_time.time(&mut self.rng), traffic.tool_time.time(&mut self.rng))
+    pub(crate) fn pause(&mut self, traffic: &Traffic<'_>) -> Time {
+        traffic.think_time.time(&mut self.rng) + traffic.tool_time.time(&mut self.rng)
     }
 
     /// The calls of the next turn.

@@ -179,7 +179,7 @@ impl<'a> Traffic<'a> {
         } else {
             Time::ZERO
         };
-        Request { key, input, output, reasoning: reasoning.min(output - 1), max_output, prefix: None, retrieval }
+        Request { key, input, output, reasoning: reasoning.min(output), max_output, prefix: None, retrieval }
     }
 
     /// The next row. A trace that only supplies lengths starts again at its end.

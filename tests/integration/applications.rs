@@ -23,6 +23,8 @@ fn a_hosted_request_takes_its_ttft_and_its_gaps() {
             expected,
         );
     }
+    let open = ["workload.concurrency=null", "workload.rate=4/s", "workload.requests=200"];
+    assert_exact(run(API, &open).cost.usd_per_million_output_tokens.unwrap(), 4.0 + 1000.0 / 300.0);
     let summary = run(API, &["pools.api.hosted.ttft_per_1k_tokens=100 ms", "workload.measure=all"]);
     assert_exact(seconds(summary.overall.ttft_ms), 1.5);
     assert_exact(summary.cost.usd_per_million_output_tokens.unwrap(), 4.0 + 1000.0 / 300.0);
@@ -44,7 +46,7 @@ fn a_task_takes_the_sum_of_its_steps() {
     assert_exact(seconds(task(step, 1, "{turns: 10}").overall.session_ms), 8.0);
     assert_exact(
         seconds(task(step, 1, "{turns: 10, parallel_calls: 3, tool_time: 1 s, think_time: 1 min}").overall.session_ms),
-        17.0,
+        8.0 + 9.0 * 61.0,
     );
     for (speed, minutes) in [(100, 50.0), (400, 12.5)] {
         let summary = task(&format!("{{ttft: 0, tokens_per_s: {speed}}}"), 3000, "{turns: 100}");
@@ -91,6 +93,9 @@ fn reasoning_comes_before_the_first_answer_token() {
         [100.0, 600.0, 690.0]
     );
     assert!(!summary.slo.unwrap().met);
+    let unanswered =
+        run(API, &["workload.reasoning_tokens=500", "workload.max_output_tokens=300", "slo.ttfat=1 h"]).overall;
+    assert_eq!((unanswered.ttfat_ms, unanswered.slo.unwrap().attainment), (None, 0.0));
 }
 
 #[test]

@@ -200,7 +200,7 @@ fn check(yaml: &str) -> Result<(), TestCaseError> {
         prop_assert!(
             outcome.sent <= outcome.first_token
                 && outcome.first_token <= outcome.first_answer
-                && outcome.first_answer <= outcome.end
+                && outcome.ttfat() <= Some(outcome.e2e())
         );
         prop_assert_eq!(
             outcome.phases.into_iter().fold(Time::ZERO, |sum, phase| sum + phase),

@@ -222,3 +222,42 @@ fn applications_work_under_every_study() {
         assert!(study::plan(&scenario, Study::default()).unwrap().best.unwrap().result.holds(), "{name}");
     }
 }
+
+#[test]
+fn a_misspelt_value_stops_a_sweep_and_a_deeper_key_survives_a_wider_one() {
+    let sweep = |grid: &str| study::sweep(&source(SMALL, &[grid]), None, Study::default());
+    assert!(
+        sweep("sweep={pools.main.hardware: [h100-sxm, h10-sxm]}").unwrap_err().to_string().contains("did you mean")
+    );
+    let priced = sweep("sweep={pools.main.hardware.usd_per_hour: [1], pools.main.hardware: [b200]}").unwrap();
+    assert_eq!(priced.points[0].result.as_ref().unwrap().cost.usd_per_hour, Some(1.0));
+    assert!(source(SMALL, &[]).assign("workload.bogus=null").is_err());
+}
+
+#[test]
+fn a_plan_keeps_the_users_price_and_drafter_but_not_one_layouts_kv_pool() {
+    let own = [
+        "pools.main={hardware: {base: h100-sxm, usd_per_hour: 1}, engine: {kv_tokens: 9000000}, speculation: {method: eagle}}",
+        "plan.hardware=[h100-sxm]",
+        "plan.modes=[colocated]",
+    ];
+    let plan = study::plan(&source(FLEET, &own), Study::default()).unwrap();
+    let best = plan.best.unwrap();
+    assert_eq!(best.usd_per_hour, Some(best.devices.into()));
+    assert!(best.result.pools["main"].kv_tokens < 2_000_000);
+    assert!(
+        plan.launch["main"]
+            .contains(r#"'{"method":"eagle3","model":"<draft checkpoint>","num_speculative_tokens":3}'"#)
+    );
+}
+
+#[test]
+fn without_a_limit_on_waiting_a_closed_loop_is_full_when_its_batch_is() {
+    let scenario = single_server("concurrency: 4")
+        .with("pools.main.engine.max_batch_size", 100)
+        .unwrap()
+        .with("slo", "batch")
+        .unwrap();
+    // A tenth of the time in queues is 111 clients for 100 places.
+    assert_near(study::capacity(&scenario, Study::default()).unwrap().most(), 111.0, 0.02);
+}

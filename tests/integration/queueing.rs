@@ -37,6 +37,16 @@ fn a_rate_just_above_capacity_is_called_overloaded() {
 }
 
 #[test]
+fn a_short_run_does_not_hide_an_overload() {
+    // 100 places that are each held for 5 s serve 20 requests a second, though 90 requests never fill them.
+    let load = |rate: u32| {
+        let workload = format!("{{rate: {rate}/s, requests: 90, input_tokens: 8, output_tokens: 500}}");
+        run(&timed("vllm", 10.0, 10.0, &workload), &["pools.main.engine.max_batch_size=100"]).load
+    };
+    assert_eq!([15, 30].map(load), [Load::Stable, Load::Overloaded]);
+}
+
+#[test]
 fn throughput_levels_off_past_saturation() {
     // A batch of 100 at 10 ms a step cannot make more than 10,000 tokens a second.
     for clients in [256, 512, 1024] {

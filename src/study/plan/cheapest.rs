@@ -87,11 +87,7 @@ impl Search<'_> {
                 wave.par_iter().with_max_len(1).map(|design| self.size(design, part, &allowed, 1.0)).collect();
             for (design, outcome) in wave.iter().zip(outcomes) {
                 let role = design.0[part].unit.deployment.pool.role;
-                let name = format!(
-                    "{}{}",
-                    design.0[part].kind(),
-                    if role == Role::Colocated { String::new() } else { format!(" for {role}") }
-                );
+                let name = format!("{}, {role}, at the scenario's batch limits", design.0[part].kind());
                 match outcome {
                     Ok(design) => sized.push(design),
                     Err(reason) if sized.is_empty() => drop(found.ruled_out.insert(name, reason)),

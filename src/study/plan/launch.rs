@@ -23,10 +23,13 @@ pub(super) fn commands(source: &Source) -> Result<IndexMap<String, String>> {
 /// A line of the template that starts with a condition is kept only if that holds.
 fn command(deployment: &Deployment) -> String {
     let (engine, parallel) = (&deployment.pool.engine, deployment.parallel());
+    let speculation = deployment.pool.speculation.as_ref().filter(|_| deployment.pool.role != Role::Prefill);
+    let drafts = speculation.map_or(0, |speculation| speculation.drafts());
     let conditions = [
         ("expert_parallel", parallel.ep > 1),
         ("dp_attention", parallel.dp_attention),
         ("fp8_kv", deployment.precision().kv == Dtype::Fp8),
+        ("speculating", speculation.is_some()),
         ("chunked", engine.chunked_prefill),
         ("unchunked", !engine.chunked_prefill),
         ("uncached", !engine.prefix_cache),
@@ -35,6 +38,15 @@ fn command(deployment: &Deployment) -> String {
     let whole_budget = deployment.max_batch_tokens * if engine.ranks_share_budget { parallel.ranks() } else { 1 };
     let values = [
         ("model", format!("<{} checkpoint in {}>", deployment.pool.model.name, deployment.precision().weights)),
+        (
+            "drafter",
+            speculation
+                .and_then(|speculation| engine.launch_drafters.get(&speculation.method.to_string()))
+                .cloned()
+                .unwrap_or_default(),
+        ),
+        ("drafts", drafts.to_string()),
+        ("verified", (drafts + 1).to_string()),
         ("role", deployment.pool.role.to_string()),
         ("tp", parallel.tp.to_string()),
         ("attention_tp", (parallel.tp / parallel.ranks()).to_string()),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::bounds::{self, Bounds};
 use crate::cluster::Setup;
 use crate::deployment::{Demand, Deployment, layouts};
-use crate::error::{Error, Result, bail, suggest};
+use crate::error::{Error, Result, bail, ensure, suggest};
 use crate::input::document::{self, merge, plain};
 use crate::metrics::Summary;
 use crate::profile::Calibration;
@@ -142,6 +142,7 @@ impl Space {
         }
         let scenario = source.resolve()?;
         let settings = scenario.plan.clone();
+        ensure!(scenario.served().next().is_some(), "every pool is a hosted API, so there is no deployment to plan");
         let served = || scenario.served().map(|(name, _)| name);
         let Some((entry, pool)) = scenario
             .served()
@@ -170,6 +171,11 @@ impl Space {
         if pool.autoscale.is_some() {
             assumptions.push("The plan is a fixed fleet for the peak, without the scenario's autoscaling.".to_owned());
         }
+        if replaced.iter().any(|name| scenario.pools[name].served().is_some_and(|pool| pool.engine.kv_tokens.is_some()))
+        {
+            assumptions
+                .push("`kv_tokens` belongs to one layout, so each design's KV pool is computed instead.".to_owned());
+        }
         let load = Load::of(&source, &scenario)?;
         let mut space = Self {
             source,
@@ -185,6 +191,13 @@ impl Space {
         let own = space.replaced.iter().map(|name| space.source.tree()["pools"][name]["hardware"].clone());
         let mut choices =
             if space.settings.hardware.is_empty() { own.collect() } else { space.settings.hardware.clone() };
+        // A device that a pool has with overrides, such as its own price, keeps them.
+        for own in space.replaced.iter().map(|name| &space.source.tree()["pools"][name]["hardware"]) {
+            choices
+                .iter_mut()
+                .filter(|choice| own.get("base") == Some(choice))
+                .for_each(|choice| *choice = own.clone());
+        }
         choices.dedup();
         for hardware in &choices {
             space.add_units(hardware, &scenario, &demand)?;
@@ -219,11 +232,18 @@ impl Space {
                     .map_err(|error| error.at(format_args!("plan.hardware `{}`", plain(hardware))))?;
                 Ok(Served { role, ..scenario.pools[0].served().expect("the pool has hardware").clone() })
             };
-            // An engine for GPUs does not run on other machines.
-            if Some(resolve(&tree)?.hardware.engine)
-                != scenario.pools[name].served().map(|pool| pool.hardware.engine.clone())
-            {
-                merge(&mut tree, &json!({"engine": null}));
+            // An engine for GPUs does not run on other machines, so its settings come from a pool of the same kind.
+            let own_engine = resolve(&tree)?.hardware.engine;
+            let alike =
+                |name: &&String| scenario.pools[*name].served().is_some_and(|pool| pool.hardware.engine == own_engine);
+            let donor = std::iter::once(name).chain(&self.replaced).find(alike);
+            document::set(
+                &mut tree,
+                "engine",
+                donor.map_or(Value::Null, |name| self.source.tree()["pools"][name]["engine"].clone()),
+            )?;
+            if resolve(&tree)?.engine.kv_tokens.is_some() {
+                document::set(&mut tree, "engine.kv_tokens", Value::Null)?;
             }
             let pool = resolve(&tree)?;
             tree["role"] = json!(role);
