@@ -1,20 +1,20 @@
 # Written by `tokencast refit`; docs/accuracy.md has the method. Edits here are lost at the next fit.
 overheads:
   draft: 250 us
-  step: 196 us
-  host: 0.886 ms
-  sequence: 8.36 us
-  launch: 502 us
-  moe_launch: 120 us
-  attention_launch: 848 us
-  mtp: 954 us
-  frontend: 7.09 ms
+  step: 173 us
+  host: 1.1 ms
+  sequence: 8.3 us
+  launch: 460 us
+  moe_launch: 156 us
+  attention_launch: 589 us
+  mtp: 794 us
+  frontend: 8.11 ms
   frontend_steps: 1
-  tokenize: 1.29 us
-  handoff: 36.2 ms
-  tuned_steps: 1.74
+  tokenize: 1.75 us
+  handoff: 39.6 ms
+  tuned_steps: 1.26
 kernel_time:
   floors: 1.12
-  dense: 0.994
-  experts: 0.939
+  dense: 1.02
+  experts: 0.961
   attention: 0.995

@@ -46,27 +46,27 @@ expert_half_width: 53.8
 expert_padding: 18.2
 expert_passes: 2.66
 scan_slowdown: 12
-routing_skew: 0.863
-activation_passes: 22.9
+routing_skew: 0.868
+activation_passes: 15.9
 layer_floor:
-  base: 31.4 us
-  moe: 7.56 us
-  latent: 31.6 us
-  sparse: 68.3 us
-  recurrent: 31.9 us
+  base: 24 us
+  moe: 7.27 us
+  latent: 24.2 us
+  sparse: 58.2 us
+  recurrent: 26.6 us
 collective:
   floor: 5.17 us
   per_doubling: 1.2 us
   bandwidth: 0.621
-  exchange_floor: 15.7 us
-  network_floor: 29.9 us
+  exchange_floor: 15.8 us
+  network_floor: 30 us
 sustained:
-  floors: 2.24
-  expert_floors: 2.75
-  link_floors: 0.906
-  expert_bandwidth: 0.984
-  bandwidth: 0.977
-  compute: 1.11
-  experts: 0.9
-  attention: 0.923
-  links: 0.845
+  floors: 1.82
+  expert_floors: 1.86
+  link_floors: 0.983
+  expert_bandwidth: 0.975
+  bandwidth: 0.984
+  compute: 1.02
+  experts: 0.953
+  attention: 0.952
+  links: 0.944

@@ -62,27 +62,27 @@ expert_half_width: 15.9
 expert_padding: 45.4
 expert_passes: 6.78
 scan_slowdown: 12
-routing_skew: 0.863
-activation_passes: 23.5
+routing_skew: 0.867
+activation_passes: 16.2
 layer_floor:
-  base: 23.3 us
-  moe: 6.84 us
-  latent: 14.2 us
-  sparse: 68.5 us
-  recurrent: 32 us
+  base: 19.4 us
+  moe: 6.28 us
+  latent: 10.8 us
+  sparse: 58.5 us
+  recurrent: 26.7 us
 collective:
   floor: 5.03 us
   per_doubling: 0.965 us
   bandwidth: 0.586
-  exchange_floor: 14.7 us
-  network_floor: 29.9 us
+  exchange_floor: 15.4 us
+  network_floor: 30 us
 sustained:
-  floors: 2.34
-  expert_floors: 2.58
-  link_floors: 0.969
-  expert_bandwidth: 1.12
-  bandwidth: 1.01
-  compute: 1.07
-  experts: 0.74
-  attention: 0.971
-  links: 0.85
+  floors: 1.97
+  expert_floors: 1.73
+  link_floors: 1.03
+  expert_bandwidth: 1.09
+  bandwidth: 1.0
+  compute: 1.0
+  experts: 0.776
+  attention: 0.991
+  links: 0.915

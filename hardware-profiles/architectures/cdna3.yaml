@@ -2,23 +2,23 @@
 base: hopper
 source: Hopper's curves, with the constants here fitted to serving measurements
 layer_floor:
-  base: 48.9 us
-  moe: 9.04 us
-  latent: 129 us
-  sparse: 68.3 us
-  recurrent: 31.9 us
-activation_passes: 23.5
-routing_skew: 0.863
+  base: 33.4 us
+  moe: 7.92 us
+  latent: 117 us
+  sparse: 58.2 us
+  recurrent: 26.6 us
+activation_passes: 16.5
+routing_skew: 0.867
 collective:
-  exchange_floor: 15.7 us
-  network_floor: 29.9 us
+  exchange_floor: 15.8 us
+  network_floor: 30 us
 sustained:
-  floors: 2.15
-  expert_floors: 2.65
-  link_floors: 0.844
-  expert_bandwidth: 0.919
-  bandwidth: 0.944
-  compute: 0.967
-  experts: 0.881
-  attention: 0.879
-  links: 0.717
+  floors: 1.74
+  expert_floors: 1.76
+  link_floors: 0.919
+  expert_bandwidth: 0.9
+  bandwidth: 0.954
+  compute: 0.868
+  experts: 0.927
+  attention: 0.91
+  links: 0.821

@@ -2,23 +2,23 @@
 base: hopper
 source: Hopper's curves, with the constants here fitted to serving measurements
 layer_floor:
-  base: 31.4 us
-  moe: 8.12 us
-  latent: 37.5 us
-  sparse: 68.3 us
-  recurrent: 31.9 us
-activation_passes: 23.0
-routing_skew: 0.863
+  base: 24.4 us
+  moe: 7.73 us
+  latent: 34.7 us
+  sparse: 58.2 us
+  recurrent: 26.6 us
+activation_passes: 15.9
+routing_skew: 0.867
 collective:
-  exchange_floor: 15.7 us
-  network_floor: 29.9 us
+  exchange_floor: 15.8 us
+  network_floor: 30 us
 sustained:
-  floors: 2.23
-  expert_floors: 2.69
-  link_floors: 0.89
-  expert_bandwidth: 0.968
-  bandwidth: 0.975
-  compute: 1.13
-  experts: 0.893
-  attention: 0.906
-  links: 0.852
+  floors: 1.8
+  expert_floors: 1.86
+  link_floors: 0.963
+  expert_bandwidth: 0.951
+  bandwidth: 0.981
+  compute: 1.04
+  experts: 0.953
+  attention: 0.935
+  links: 0.954

@@ -54,27 +54,27 @@ expert_half_width: 13.6
 expert_padding: 22.4
 expert_passes: 11.9
 scan_slowdown: 12
-routing_skew: 0.863
-activation_passes: 22.4
+routing_skew: 0.868
+activation_passes: 15.7
 layer_floor:
-  base: 29.5 us
-  moe: 6.26 us
-  latent: 22.8 us
-  sparse: 68.3 us
-  recurrent: 31.9 us
+  base: 25.1 us
+  moe: 5.41 us
+  latent: 19.2 us
+  sparse: 58.2 us
+  recurrent: 26.6 us
 collective:
   floor: 2.93 us
   per_doubling: 1.19 us
   bandwidth: 0.681
-  exchange_floor: 16.4 us
-  network_floor: 29.9 us
+  exchange_floor: 16.8 us
+  network_floor: 30 us
 sustained:
-  floors: 2.32
-  expert_floors: 3.82
-  link_floors: 0.876
-  expert_bandwidth: 0.95
-  bandwidth: 0.932
-  compute: 1.27
-  experts: 1.09
-  attention: 0.852
-  links: 0.914
+  floors: 1.9
+  expert_floors: 3.0
+  link_floors: 0.977
+  expert_bandwidth: 0.94
+  bandwidth: 0.93
+  compute: 1.16
+  experts: 1.11
+  attention: 0.834
+  links: 0.991

@@ -2,23 +2,23 @@
 base: hopper
 source: Hopper's curves, with the constants here fitted to serving measurements
 layer_floor:
-  base: 30.9 us
-  moe: 7.59 us
-  latent: 31.6 us
-  sparse: 68.3 us
-  recurrent: 31.9 us
-activation_passes: 22.8
-routing_skew: 0.863
+  base: 22.8 us
+  moe: 7.32 us
+  latent: 24.2 us
+  sparse: 58.2 us
+  recurrent: 26.6 us
+activation_passes: 15.7
+routing_skew: 0.867
 collective:
-  exchange_floor: 16.1 us
-  network_floor: 29.9 us
+  exchange_floor: 16 us
+  network_floor: 30 us
 sustained:
-  floors: 2.25
-  expert_floors: 2.73
-  link_floors: 0.897
-  expert_bandwidth: 0.97
-  bandwidth: 1.02
-  compute: 1.15
-  experts: 0.897
-  attention: 0.983
-  links: 0.84
+  floors: 1.81
+  expert_floors: 1.86
+  link_floors: 0.975
+  expert_bandwidth: 0.959
+  bandwidth: 1.03
+  compute: 1.05
+  experts: 0.949
+  attention: 1.0
+  links: 0.941
