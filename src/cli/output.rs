@@ -50,7 +50,7 @@ impl<'a> Output<'a> {
     pub(super) fn finish(mut self, result: &impl Serialize, report: impl FnOnce() -> Report) -> Result<()> {
         self.bar.clear();
         let report = report();
-        let json = (self.saving.json || !self.saving.no_files).then(|| to_json(result)).unwrap_or_default();
+        let json = if self.saving.json || !self.saving.no_files { to_json(result) } else { Default::default() };
         if self.saving.json { print(&json) } else { print(&report) }?;
         report.warnings.iter().take(MOST_WARNINGS).for_each(|warning| eprintln!("warning: {}", printable(warning)));
         if self.saving.no_files {

@@ -34,7 +34,8 @@ impl Stretch {
     #[inline]
     pub(super) fn limit(&mut self, steps: u64) {
         self.steps = steps.min(1 << 20);
-        while (u128::from(self.first) + u128::from(self.growth) * u128::from(self.steps)) * u128::from(self.steps) >> 59
+        while ((u128::from(self.first) + u128::from(self.growth) * u128::from(self.steps)) * u128::from(self.steps))
+            >> 59
             != 0
             && self.steps > 1
         {

@@ -125,6 +125,21 @@ fn a_per_request_log_is_replayed() {
 }
 
 #[test]
+fn an_unreadable_latency_or_load_is_never_guessed() {
+    let desk = Desk::new();
+    desk.write("s.yaml", SMALL);
+    desk.write("log.csv", "arrival_s,input_tokens,output_tokens,ttft_ms,e2e_ms\n0,8,11,20 ms,220\n");
+    assert!(desk.error("validate log.csv --scenario s.yaml").contains("`20 ms` is not a plain number"));
+    let rate = |rate: &str| {
+        let result = json!({"request_rate": rate, "completed": 9, "mean_ttft_ms": 10});
+        points("result.json", &result.to_string())[0]["scenario"]["workload"].clone()
+    };
+    assert_eq!(rate("inf")["concurrency"], 9);
+    assert_eq!(rate("2")["rate"], "2/s");
+    assert_eq!(rate("n/a")["rate"], "99/s");
+}
+
+#[test]
 fn every_summary_says_how_far_to_trust_it() {
     let trust = |overrides: &[&str]| run(SMALL, overrides).trust;
     assert!(trust(&[]).points > 0 && trust(&[]).tpot_error.is_some());

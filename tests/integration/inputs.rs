@@ -53,7 +53,7 @@ fn a_bailian_id_covers_sixteen_tokens() {
         )
     };
     assert_eq!(
-        run(&replaying(&desk.write("trace", row(0, "1, 2, 3, 4") + &row(1, "1, 2, 5, 6"))), &[]).pools["main"]
+        run(&replaying(&desk.write("trace", row(0, "1, 2, 3, 4") + &row(1, "1.0, 2, 5, 6"))), &[]).pools["main"]
             .prefix_hit_rate,
         0.32
     );

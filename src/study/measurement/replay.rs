@@ -57,7 +57,13 @@ fn measure(mut table: Table) -> Result<Metrics> {
     while table.advance()? {
         let cell = |index: usize| {
             let text = columns[index].map(|column| table.cell(column)).unwrap_or_default();
-            if index == 1 { table.notation.count(&text) } else { table.notation.real(&text) }
+            let value = if index == 1 { table.notation.count(&text) } else { table.notation.real(&text) };
+            value
+                .and_then(|value| {
+                    let unread = index > 1 && value.is_none() && text.contains(|letter: char| letter.is_ascii_digit());
+                    ensure!(!unread, "`{text}` is not a plain number of milliseconds");
+                    Ok(value)
+                })
                 .at(format_args!("line {}", table.line()))
         };
         let (Some(arrival), Some(output @ 1.0..), e2e) = (cell(0)?, cell(1)?, cell(3)?) else { continue };

@@ -11,16 +11,19 @@ use crate::input::document::number;
 const DATASET_CV: f64 = 1.0;
 
 pub(super) fn of_result(result: &Value) -> Benchmark {
-    let figure = |key: &str| result[key].as_f64();
-    let (completed, rate) = (figure("completed"), figure("request_rate").filter(|&rate| rate > 0.0));
+    let figure = |key: &str| result[key].as_f64().or_else(|| result[key].as_str()?.parse().ok());
+    let (completed, stated) = (figure("completed"), figure("request_rate"));
+    let rate = stated.filter(|&rate| rate > 0.0 && rate.is_finite());
+    // vLLM saves an unlimited rate as "inf", and SGLang as Infinity, which reads as null.
+    let unlimited = rate.is_none() && (stated.is_some() || result.get("request_rate").is_some_and(Value::is_null));
     let sent = figure("num_prompts").or(completed);
     let mut run = Benchmark {
         rate,
         arrivals: json!(
             figure("burstiness").filter(|&shape| shape != 1.0).map(|shape| json!({"gamma": {"burstiness": shape}}))
         ),
-        // With no rate and no cap, every request is sent at once.
-        concurrency: figure("max_concurrency").or(sent.filter(|_| rate.is_none())),
+        // With an unlimited rate and no cap, every request is sent at once.
+        concurrency: figure("max_concurrency").or(sent.filter(|_| unlimited)),
         requests: sent,
         kv_tokens: result["server_info"]["max_total_num_tokens"].as_f64(),
         ..Benchmark::default()

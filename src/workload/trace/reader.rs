@@ -58,7 +58,7 @@ struct Line {
     input_length: Option<f64>,
     #[serde(alias = "output_tokens")]
     output_length: Option<f64>,
-    hash_ids: Option<Vec<i128>>,
+    hash_ids: Option<Vec<serde_json::Number>>,
     chat_id: Option<serde::de::IgnoredAny>,
 }
 
@@ -210,6 +210,7 @@ impl Reader {
         let mut last = Segment { key: 0, end: 0 };
         let ids = line.hash_ids.unwrap_or_default().into_iter().take(row.input.div_ceil(block) as usize);
         let segments = ids.map(|id| {
+            let id = id.as_i128().or(id.as_f64().map(|id| id as i128)).unwrap_or_default();
             last = Segment { key: combine(last.key, id as u64), end: (last.end + block).min(row.input) };
             last
         });
