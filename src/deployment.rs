@@ -4,10 +4,12 @@ mod drafter;
 mod kv;
 mod layout;
 mod prices;
+mod work;
 
 pub use kv::KvLayout;
 pub use layout::layouts;
-pub use prices::{Line, Prices, Work};
+pub use prices::{Line, Prices};
+pub use work::Work;
 
 use crate::cost::{Device, Forward, KvBytes, MemoryBudget, Placement, Precision};
 use crate::error::{Error, Result};
@@ -111,6 +113,14 @@ impl Deployment {
                 hardware.memory,
                 if room.0 > 0.0 { room.to_string() } else { "nothing".to_owned() },
                 need.unwrap_or_default()
+            )));
+        }
+
+        let host = Bytes(hardware.host.memory.0 * f64::from(parallel.devices()));
+        if let Some(cache) = engine.host_cache.filter(|cache| *cache > host) {
+            return Err(Error::Infeasible(format!(
+                "{what} has {host} of host memory, too little for a `host_cache` of {cache}; lower it, or raise the \
+                 hardware's `host.memory`"
             )));
         }
 

@@ -66,11 +66,7 @@ impl<'a> Output<'a> {
         self.folder.take().map_or(Ok(()), Folder::commit)?;
         let yaml: String =
             files.iter().filter(|(name, _)| name.ends_with(".yaml")).map(|(name, _)| format!(", {name}")).collect();
-        eprintln!(
-            "Wrote {}, with result.json{yaml} and {} charts beside it",
-            self.path.join("report.html").display(),
-            report.charts.len()
-        );
+        eprintln!("Wrote {}, with result.json{yaml} and the charts beside it", self.path.join("report.html").display());
         Ok(())
     }
 

@@ -85,8 +85,6 @@ pub struct Pipeline {
 pub enum Estimate {
     /// The price.
     Price,
-    /// The power.
-    Power,
     /// Speed with more than one user.
     Load,
     /// Speed at any load.

@@ -9,7 +9,7 @@ use crate::profile::Calibration;
 use crate::study::{Calibrated, Errors, Metric, Refitted, Validation};
 use crate::units::{figure, percent};
 
-const LATENCIES: [&str; 3] = ["TTFT", "TPOT", "End-to-end latency"];
+const LATENCIES: [&str; 3] = ["TTFT", "TPOT", "E2E"];
 const HEADER: [&str; 6] = ["points", "TTFT", "TPOT", "TPOT p99", "E2E", "tokens/s"];
 
 /// The metrics behind each column after the first; the first that was measured counts.

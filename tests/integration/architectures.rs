@@ -217,3 +217,11 @@ fn a_wafers_speed_is_flat_until_users_outnumber_its_stages() {
     let summary = run(SMALL, &["model=llama-3.3-70b", "pools.main.hardware=cerebras-wse3"]);
     assert_eq!((summary.devices, summary.cost.price_is_estimate, summary.trust.points), (4, true, 0));
 }
+
+#[test]
+fn a_host_cache_must_fit_in_the_hosts_memory() {
+    let scenario = "model: llama-3.1-8b\npools: {main: {hardware: h100-sxm, parallel: {tp: 2}, engine: {host_cache: 600 GB}}}\n\
+        workload: {concurrency: 1, input_tokens: 8, output_tokens: 8}";
+    // Two devices of 250 GB each.
+    assert!(crate::common::refusal(scenario, &[]).contains("has 500 GB of host memory"));
+}

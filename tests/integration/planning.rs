@@ -257,7 +257,9 @@ fn without_a_limit_on_waiting_a_closed_loop_is_full_when_its_batch_is() {
         .with("pools.main.engine.max_batch_size", 100)
         .unwrap()
         .with("slo", "batch")
+        .unwrap()
+        .with("workload.output_tokens", 1000)
         .unwrap();
-    // A tenth of the time in queues is 111 clients for 100 places.
+    // A tenth of the time in queues is 111 clients for 100 places. Long outputs make the wait for a step negligible.
     assert_near(study::capacity(&scenario, Study::default()).unwrap().most(), 111.0, 0.02);
 }

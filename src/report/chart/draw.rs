@@ -162,7 +162,8 @@ fn panel(root: &Area<'_>, area: &Area<'_>, panel: &Panel, legend: &[(String, Loo
 fn bars(root: &Area<'_>, area: &Area<'_>, label: &str, rows: &[(String, Vec<f64>)]) -> Drawn {
     let totals = || rows.iter().map(|(_, amounts)| amounts.iter().sum::<f64>());
     let x = Scale::new(&Spacing::Linear, totals().map(|total| total * 1.1), 7);
-    let names: Vec<String> = rows.iter().rev().map(|(name, _)| printable(&fitted(name, SMALL, WIDTH / 3))).collect();
+    let names: Vec<String> =
+        rows.iter().rev().map(|(name, _)| printable(&fitted(name, SMALL, WIDTH * 3 / 5))).collect();
     let y = Scale::new(&Spacing::Named(names), std::iter::empty(), MOST_SERIES);
     let pixel = axes(area, (&x, label), (&y, ""), [true, false])?;
     for (((_, amounts), total), level) in rows.iter().zip(totals()).zip((0..rows.len()).rev().map(|level| level as f64))

@@ -130,8 +130,8 @@ pub(super) fn trace(area: &Area<'_>, points: &[(i32, i32)], style: Style, index:
     }?;
     let (size, opacity) = match style {
         Style::Marked if points.len() <= 40 => (3, 1.0),
-        Style::Dots if points.len() > 30 => (2, 0.55),
-        Style::Dots => (5, 1.0),
+        Style::Dots if points.len() > 12 => (2, 0.55),
+        Style::Dots => (4, 1.0),
         _ => return Ok(()),
     };
     points.iter().try_for_each(|&at| marker(area, at, index, size, opacity))

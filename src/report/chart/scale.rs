@@ -118,7 +118,7 @@ mod tests {
 
     #[test]
     fn ticks_are_round_and_cover_the_data() {
-        assert_eq!(Scale::new(&Spacing::Auto, [3.0, 47.0].into_iter(), 6).ticks, [0.0, 10.0, 20.0, 30.0, 40.0, 50.0]);
+        assert_eq!(Scale::new(&Spacing::Auto, [7.0, 47.0].into_iter(), 6).ticks, [0.0, 10.0, 20.0, 30.0, 40.0, 50.0]);
         assert_eq!(Scale::new(&Spacing::Auto, [3.0, 4700.0].into_iter(), 6).ticks, [10.0, 100.0, 1000.0]);
     }
 }

@@ -1,0 +1,56 @@
+//! What a step computes, as sums over its batch.
+
+/// What a step computes. With data-parallel attention, the plain fields are the largest of any rank.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Work {
+    /// Decoding requests.
+    pub decodes: u32,
+    /// The same, over all ranks.
+    pub all_decodes: u32,
+    /// Each of them brings drafts to verify.
+    pub speculating: bool,
+    /// Tokens of KV that are read.
+    pub context: f64,
+    /// The same, with each request cut to the model's window or top-k.
+    pub capped_context: f64,
+    /// Prompt tokens.
+    pub prefill: u32,
+    /// The same, over all ranks.
+    pub all_prefill: u32,
+    /// Prompts that end in this step.
+    pub prompts: u32,
+    /// Pairs of a prompt token and a key.
+    pub pairs: f64,
+    /// The same, within the window or top-k.
+    pub capped_pairs: f64,
+}
+
+impl Work {
+    /// Adds the prompts of one more rank.
+    #[inline]
+    pub fn add_rank(&mut self, rank: &Self) {
+        self.all_prefill += rank.all_prefill;
+        self.prefill = self.prefill.max(rank.prefill);
+        self.prompts = self.prompts.max(rank.prompts);
+        if rank.pairs > self.pairs {
+            (self.pairs, self.capped_pairs) = (rank.pairs, rank.capped_pairs);
+            (self.context, self.capped_context) = (rank.context, rank.capped_context);
+        }
+    }
+
+    /// Adds `tokens` of a prompt of which `done` are already computed.
+    pub fn add_chunk(&mut self, done: u32, tokens: u32, cap: Option<u32>) {
+        let pairs = |length: u32, cap: u32| {
+            let within = f64::from(length.min(cap));
+            within * (within + 1.0) / 2.0 + f64::from(length.saturating_sub(cap)) * within
+        };
+        self.prefill += tokens;
+        self.all_prefill += tokens;
+        self.context += f64::from(done);
+        self.pairs += f64::from(tokens) * (f64::from(done) + f64::midpoint(tokens.into(), 1.0));
+        if let Some(cap) = cap {
+            self.capped_context += f64::from(done.min(cap));
+            self.capped_pairs += pairs(done + tokens, cap) - pairs(done, cap);
+        }
+    }
+}
