@@ -123,7 +123,7 @@ fn main() -> Outcome<ExitCode> {
     }
 
     // Each limit is a little above the figure in docs/accuracy.md.
-    let limits = [(&fitted[..], &[7.7, 23.5, 8.0, 16.5, 24.5][..]), (&between, &[5.0, 15.0]), (&worst, &[20.0, 5.0])];
+    let limits = [(&fitted[..], &[7.4, 23.5, 7.8, 16.5, 24.5][..]), (&between, &[5.0, 15.0]), (&worst, &[20.0, 5.0])];
     let holds = validation.summary.all.skipped == 0
         && limits.iter().all(|(figures, limits)| figures.iter().zip(*limits).all(|(figure, limit)| figure <= limit));
     println!("{}", if holds { "Accuracy holds." } else { "Accuracy has regressed." });
