@@ -1,6 +1,6 @@
 //! Watching a run: where its steady part begins and ends, its timeline, and whether it is overloaded.
 
-use super::fleet::Backend;
+use super::fleet::{Backend, Status};
 use super::{Simulation, Timer};
 use crate::metrics::{Activity, Histogram, Load, Phase, Sample, Window};
 use crate::replica::Ticket;
@@ -182,7 +182,12 @@ impl Simulation<'_, '_> {
             Backend::Api(api) => Sample { running: api.in_flight, ..empty },
             Backend::Engines(engines) => {
                 let replicas = engines.router.accepting.len() as u32;
-                let samples = nodes[engines.nodes()].iter().map(|node| node.replica.sample(now, &engines.shared.rules));
+                // A drained replica is off at once, though a cancelled request holds its KV until the step ends.
+                let on = nodes[engines.nodes()]
+                    .iter()
+                    .zip(&engines.statuses)
+                    .filter(|(_, (status, _))| *status != Status::Off);
+                let samples = on.map(|(node, _)| node.replica.sample(now, &engines.shared.rules));
                 let sum = samples.fold(empty, |sum, one| Sample {
                     waiting: sum.waiting + one.waiting,
                     running: sum.running + one.running,

@@ -140,7 +140,9 @@ impl Replica {
             let most = if cached { (sequence.known() - 1) / kv.block_size } else { 0 };
             let look_up = |rank: &Rank| if cached { rank.cache.look_up(sequence.path(), most) } else { Hit::default() };
             if let Some(patience) = rank.wait_for_room(sequence, look_up(rank), step, rules) {
-                (filled.blocked, filled.patience) = (Blocked::KvRoom, patience);
+                // From the next step on, it is the closed batch that holds the queue.
+                let closing = rules.batching == Batching::Static && rank.running > 0;
+                (filled.blocked, filled.patience) = (Blocked::KvRoom, if closing { 1 } else { patience });
                 break;
             }
             rank.evict(step, kv);

@@ -231,7 +231,7 @@ fn check(yaml: &str) -> Result<(), TestCaseError> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: std::env::var("PROPTEST_CASES").map_or(600, |cases| cases.parse().unwrap()),
+        cases: std::env::var("PROPTEST_CASES").map_or(8000, |cases| cases.parse().unwrap()),
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         max_shrink_iters: 0,
