@@ -60,7 +60,10 @@ pub(super) fn carries(result: &Summary, scenario: &Scenario) -> bool {
     let free_to_wait = tenants
         .iter()
         .all(|(_, tenant)| tenant.workload.concurrency.is_some() && !tenant.slo.is_some_and(limits_waiting));
-    let waited = result.breakdown_ms["queue"] + result.breakdown_ms["decode_queue"];
+    // At any load, a request waits for the running step and for the one that is planned ahead.
+    let phases = result.pools.values().flat_map(|pool| [&pool.prefill, &pool.decode]).flatten();
+    let step = phases.map(|phase| phase.step_ms).fold(0.0, f64::max);
+    let waited = result.breakdown_ms["queue"] + result.breakdown_ms["decode_queue"] - 2.0 * step;
     let queues = free_to_wait && result.overall.e2e_ms.is_some_and(|e2e| waited > WAITING_SHARE * e2e.mean);
     let requests = &result.overall.requests;
     let refuses = result.overall.slo.is_none() && requests.completed * 20 < requests.offered * 19;

@@ -262,4 +262,7 @@ fn without_a_limit_on_waiting_a_closed_loop_is_full_when_its_batch_is() {
         .unwrap();
     // A tenth of the time in queues is 111 clients for 100 places. Long outputs make the wait for a step negligible.
     assert_near(study::capacity(&scenario, Study::default()).unwrap().most(), 111.0, 0.02);
+    // With short outputs that wait is much of a request's time, and still no sign of a full batch.
+    let short = scenario.with("workload.output_tokens", 2).unwrap();
+    assert!(study::capacity(&short, Study::default()).unwrap().most() >= 100.0);
 }
