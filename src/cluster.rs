@@ -28,7 +28,7 @@ use self::measure::Census;
 pub use self::setup::Setup;
 use crate::error::{Error, Result};
 use crate::metrics::{Collector, Histogram, Load, Outcome, Sample, Summary, Timeline};
-use crate::replica::{Event, Replica, Sink, Ticket};
+use crate::replica::{AttemptId, EngineEvent, EngineOutputs, Replica};
 use crate::scenario::{Measure, Scenario};
 use crate::units::{Time, figure};
 use crate::workload::Request;
@@ -110,12 +110,12 @@ struct Simulation<'a, 'o> {
     gateway: GatewayState,
     fleets: Vec<Fleet<'a>>,
     nodes: Vec<Node>,
-    sink: Sink,
+    outputs: EngineOutputs,
     collector: Collector,
     census: Census,
     timeline: Timeline,
     /// Buffers that are kept between events.
-    events: Vec<(Ticket, Event)>,
+    events: Vec<(AttemptId, EngineEvent)>,
     turn: Vec<Request>,
 }
 
@@ -141,7 +141,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
             gateway: GatewayState::new(setup.scenario),
             fleets,
             nodes,
-            sink: Sink { events: Vec::new(), gaps: (measure == Measure::All).then(Histogram::default) },
+            outputs: EngineOutputs { events: Vec::new(), gaps: (measure == Measure::All).then(Histogram::default) },
             collector: Collector::new(setup.groups(), census.opening_window()),
             census,
             timeline: Timeline::new(setup.scenario.pools.len(), setup.expected_duration),
@@ -199,7 +199,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
 
     /// The call that a ticket names, unless that attempt is over.
     #[inline]
-    fn call(&mut self, ticket: Ticket) -> Option<&mut Call> {
+    fn call(&mut self, ticket: AttemptId) -> Option<&mut Call> {
         self.calls.get_mut(ticket.slot as usize).filter(|call| call.attempt == ticket.attempt)
     }
 }

@@ -1,15 +1,15 @@
 //! A pool resolved to run: its layout chosen, its KV pool sized, its step prices compiled.
 
+mod batch_shape;
 mod drafter;
 mod kv;
 mod layout;
-mod prices;
-mod work;
+mod step_time;
 
+pub use batch_shape::BatchShape;
 pub use kv::KvLayout;
 pub use layout::layouts;
-pub use prices::{Line, Prices};
-pub use work::Work;
+pub use step_time::{LinearStepTime, StepTimeModel};
 
 use crate::cost::{Device, Forward, KvBytes, MemoryBudget, Placement, Precision};
 use crate::error::{Error, Result};

@@ -11,7 +11,7 @@ mod timeline;
 pub(crate) use collector::{Collector, Groups, Window};
 pub use histogram::{Distribution, Histogram};
 pub use outcome::{Ending, Outcome, Phase, Refusal};
-pub(crate) use pool::{Activity, Blocked, Meter};
+pub(crate) use pool::{Activity, Blocked, SchedulerStats};
 pub use pool::{PhaseSummary, PoolSummary};
 pub use summary::*;
 pub use timeline::Sample;

@@ -8,10 +8,10 @@
 mod admission;
 mod batch;
 mod complete;
+mod config;
 mod decoding;
 mod prefix_cache;
 mod rank;
-mod rules;
 mod schedule;
 mod sequence;
 mod speculation;
@@ -22,14 +22,15 @@ use std::collections::BinaryHeap;
 
 use slab::Slab;
 
+pub(crate) use self::config::SchedulerConfig;
 use self::decoding::{GapHistory, Mark};
 use self::rank::Rank;
-pub(crate) use self::rules::Rules;
-pub(crate) use self::sequence::{Event, Handle, Leg, Ticket, Timing};
+pub(crate) use self::sequence::{AttemptId, EngineEvent, Handle, Timing};
 use self::sequence::{Sequence, State};
 use self::stretch::Stretch;
-use crate::deployment::Prices;
-use crate::metrics::{Histogram, Meter, Sample};
+use crate::deployment::StepTimeModel;
+use crate::metrics::{Histogram, Sample, SchedulerStats};
+use crate::scenario::Role;
 use crate::units::Time;
 use crate::workload::Request;
 
@@ -44,15 +45,15 @@ pub(crate) enum Command {
 }
 
 /// What the replicas of one pool share.
-pub(crate) struct Shared<'a> {
-    pub rules: Rules<'a>,
-    pub prices: Prices<'a>,
-    pub meter: Meter,
+pub(crate) struct PoolContext<'a> {
+    pub config: SchedulerConfig<'a>,
+    pub step_times: StepTimeModel<'a>,
+    pub stats: SchedulerStats,
 }
 
 /// What a replica reports to.
-pub(crate) struct Sink {
-    pub events: Vec<(Ticket, Event)>,
+pub(crate) struct EngineOutputs {
+    pub events: Vec<(AttemptId, EngineEvent)>,
     /// Gaps between tokens, while they are measured.
     pub gaps: Option<Histogram>,
 }
@@ -83,16 +84,16 @@ pub(crate) struct Replica {
 }
 
 impl Replica {
-    pub(crate) fn new(rules: &Rules<'_>) -> Self {
+    pub(crate) fn new(config: &SchedulerConfig<'_>) -> Self {
         Self {
             sequences: Slab::new(),
             inbox: BinaryHeap::new(),
-            ranks: (0..rules.ranks).map(|_| Rank::new(rules)).collect(),
+            ranks: (0..config.ranks).map(|_| Rank::new(config)).collect(),
             step: 0,
             marks: BinaryHeap::new(),
             fresh: Vec::new(),
             decoding: 0,
-            speculating: rules.acceptance.is_some(),
+            speculating: config.acceptance.is_some(),
             stretch: None,
             last_decode_end: Time::ZERO,
             stalled: Time::ZERO,
@@ -103,8 +104,8 @@ impl Replica {
     }
 
     /// Forgets every request and all cached KV. Old handles stay invalid.
-    pub(crate) fn restart(&mut self, rules: &Rules<'_>) {
-        *self = Self { serial: self.serial, ..Self::new(rules) };
+    pub(crate) fn restart(&mut self, config: &SchedulerConfig<'_>) {
+        *self = Self { serial: self.serial, ..Self::new(config) };
     }
 
     /// Hands over a request that reaches the scheduler at `at`. Lower priorities go first.
@@ -112,26 +113,26 @@ impl Replica {
     pub(crate) fn submit(
         &mut self,
         at: Time,
-        ticket: Ticket,
+        ticket: AttemptId,
         request: Request,
-        leg: Leg,
+        role: Role,
         priority: u8,
-        rules: &Rules<'_>,
+        config: &SchedulerConfig<'_>,
     ) -> Handle {
         self.serial += 1;
         let order = u64::from(priority) << 56 | self.serial;
         let handle =
-            Handle { order, slot: self.sequences.insert(Sequence::new(ticket, request, leg, order, at)) as u32 };
-        self.send(at, Command::Arrive, handle, rules);
+            Handle { order, slot: self.sequences.insert(Sequence::new(ticket, request, role, order, at)) as u32 };
+        self.send(at, Command::Arrive, handle, config);
         handle
     }
 
     /// Queues a command, and cuts the current stretch at the step where it takes effect.
     #[inline]
-    pub(crate) fn send(&mut self, at: Time, command: Command, handle: Handle, rules: &Rules<'_>) {
+    pub(crate) fn send(&mut self, at: Time, command: Command, handle: Handle, config: &SchedulerConfig<'_>) {
         self.inbox.push(Reverse((at, command, handle)));
         if let Some(stretch) = &mut self.stretch {
-            stretch.cut(at, rules.overlap);
+            stretch.cut(at, config.overlap);
         }
     }
 
@@ -145,26 +146,26 @@ impl Replica {
     }
 
     /// Ends the current stretch, and plans the next.
-    pub(crate) fn wake(&mut self, now: Time, shared: &mut Shared<'_>, sink: &mut Sink) {
+    pub(crate) fn wake(&mut self, now: Time, shared: &mut PoolContext<'_>, outputs: &mut EngineOutputs) {
         if let Some(stretch) = self.stretch.take() {
             // With overlap, the coming step was planned when the last one began.
-            let planned = if shared.rules.overlap { stretch.last_step_start() } else { now };
-            self.complete(&stretch, shared, sink);
-            self.receive(planned, now, shared, sink);
-            if self.plan(now, shared, sink) {
+            let planned = if shared.config.overlap { stretch.last_step_start() } else { now };
+            self.complete(&stretch, shared, outputs);
+            self.receive(planned, now, shared, outputs);
+            if self.plan(now, shared, outputs) {
                 return;
             }
         }
-        self.receive(now + Time::TICK, now, shared, sink);
-        self.plan(now, shared, sink);
+        self.receive(now + Time::TICK, now, shared, outputs);
+        self.plan(now, shared, outputs);
     }
 
     /// Books the steps that ended before `now`, without ending the stretch.
-    pub(crate) fn settle(&mut self, now: Time, shared: &mut Shared<'_>, sink: &mut Sink) {
+    pub(crate) fn settle(&mut self, now: Time, shared: &mut PoolContext<'_>, outputs: &mut EngineOutputs) {
         if let Some(mut stretch) = self.stretch.take() {
             let done = stretch.steps_before(now);
             if done > 0 {
-                self.account(&stretch, done, shared, sink);
+                self.account(&stretch, done, shared, outputs);
                 stretch.skip(done);
             }
             self.stretch = Some(stretch);
@@ -177,10 +178,10 @@ impl Replica {
     }
 
     /// Its state at `now`, read in closed form.
-    pub(crate) fn sample(&self, now: Time, rules: &Rules<'_>) -> Sample {
+    pub(crate) fn sample(&self, now: Time, config: &SchedulerConfig<'_>) -> Sample {
         let step = self.step + self.stretch.as_ref().map_or(0, |stretch| stretch.steps_before(now));
-        let held: i64 = self.ranks.iter().map(|rank| rank.held(step, &rules.kv)).sum();
-        let kv_use = held as f64 / (rules.kv.capacity as f64 * f64::from(rules.ranks));
+        let held: i64 = self.ranks.iter().map(|rank| rank.held(step, &config.kv)).sum();
+        let kv_use = held as f64 / (config.kv.capacity as f64 * f64::from(config.ranks));
         Sample { time_s: now.secs(), waiting: self.waiting(), running: self.running(), kv_use, replicas: 1 }
     }
 
@@ -189,17 +190,17 @@ impl Replica {
     }
 
     /// The most tokens of this prompt that one rank has cached.
-    pub(crate) fn cached_tokens(&self, request: &Request, rules: &Rules<'_>) -> u32 {
-        self.ranks.iter().map(|rank| rank.cached_tokens(request, rules)).max().unwrap_or(0)
+    pub(crate) fn cached_tokens(&self, request: &Request, config: &SchedulerConfig<'_>) -> u32 {
+        self.ranks.iter().map(|rank| rank.cached_tokens(request, config)).max().unwrap_or(0)
     }
 
     /// Checks, request by request, that the sums and the KV pool add up. It panics if they do not.
-    pub(crate) fn audit(&self, rules: &Rules<'_>) {
+    pub(crate) fn audit(&self, config: &SchedulerConfig<'_>) {
         for (index, rank) in self.ranks.iter().enumerate() {
             let own =
                 self.sequences.iter().map(|(_, sequence)| sequence).filter(|sequence| sequence.rank as usize == index);
             let last_step = self.step + self.stretch.as_ref().map_or(0, |stretch| stretch.steps - 1);
-            rank.audit(own.filter(|sequence| sequence.state != State::Arriving), last_step, rules);
+            rank.audit(own.filter(|sequence| sequence.state != State::Arriving), last_step, config);
         }
     }
 

@@ -11,4 +11,4 @@ pub(crate) use request::{Request, Segment};
 pub(crate) use sampler::Sampler;
 pub(crate) use session::Conversation;
 pub use trace::TraceInfo;
-pub(crate) use traffic::{Extent, Task, Traffic};
+pub(crate) use traffic::{RunLength, Task, Traffic};

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use priority_queue::PriorityQueue;
 use rustc_hash::FxBuildHasher;
 
-use crate::replica::Ticket;
+use crate::replica::AttemptId;
 use crate::units::Time;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,10 +16,10 @@ pub(super) enum Timer {
     /// A session's next turn.
     Turn(u32),
     /// A call is sent again.
-    Attempt(Ticket),
-    Gateway(Ticket),
-    Timeout(Ticket),
-    Hosted(Ticket),
+    Attempt(AttemptId),
+    Gateway(AttemptId),
+    Timeout(AttemptId),
+    Hosted(AttemptId),
     /// A replica's link may have finished a transfer, unless its version has changed.
     Link(u32, u32),
     Sample,

@@ -9,10 +9,10 @@ use super::{Setup, Simulation, Timer};
 use crate::error::Result;
 use crate::metrics::{Ending, Outcome, Refusal};
 use crate::random::{Stream, combine};
-use crate::replica::{Ticket, Timing};
+use crate::replica::{AttemptId, Timing};
 use crate::scenario::Client;
 use crate::units::Time;
-use crate::workload::{Conversation, Extent, Request, Task, Traffic};
+use crate::workload::{Conversation, Request, RunLength, Task, Traffic};
 
 /// A closed loop's client waits this long after a refusal, and starts a task at most this often, so that time moves.
 const PAUSE_AFTER_REFUSAL: Time = Time::SECOND;
@@ -162,12 +162,12 @@ impl Simulation<'_, '_> {
             lost: Time::ZERO,
             journey: Journey::default(),
         });
-        self.attempt(Ticket { slot: slot as u32, attempt: self.attempts });
+        self.attempt(AttemptId { slot: slot as u32, attempt: self.attempts });
     }
 
     /// Sends a call over the network, and through the gateway's own work.
     #[inline]
-    pub(super) fn attempt(&mut self, ticket: Ticket) {
+    pub(super) fn attempt(&mut self, ticket: AttemptId) {
         let (call, gateway) = (&mut self.calls[ticket.slot as usize], &self.setup.scenario.gateway);
         let client = &self.tenants[call.tenant as usize].client;
         if client.rtt > Time::ZERO {
@@ -191,7 +191,7 @@ impl Simulation<'_, '_> {
         }
     }
 
-    pub(super) fn time_out(&mut self, ticket: Ticket) {
+    pub(super) fn time_out(&mut self, ticket: AttemptId) {
         if let Some(call) = self.call(ticket) {
             call.downlink = Time::ZERO;
             self.refuse(ticket, Refusal::TimedOut);
@@ -199,7 +199,7 @@ impl Simulation<'_, '_> {
     }
 
     /// Ends an attempt without an answer, and frees what it holds. The client tries again, or gives up.
-    pub(super) fn refuse(&mut self, ticket: Ticket, reason: Refusal) {
+    pub(super) fn refuse(&mut self, ticket: AttemptId, reason: Refusal) {
         self.abandon(ticket);
         self.leave_gateway(ticket, Some(reason));
         let call = &mut self.calls[ticket.slot as usize];
@@ -211,12 +211,12 @@ impl Simulation<'_, '_> {
         let wait = Time::from_secs(retries.backoff.secs() * 2_f64.powi(call.retries as i32) * spread);
         self.attempts = self.attempts.wrapping_add(1);
         (call.attempt, call.retries, call.journey) = (self.attempts, call.retries + 1, Journey::default());
-        self.calendar.schedule(heard + wait, Timer::Attempt(Ticket { attempt: self.attempts, ..ticket }));
+        self.calendar.schedule(heard + wait, Timer::Attempt(AttemptId { attempt: self.attempts, ..ticket }));
     }
 
     /// Records a request's one ending, and lets its session or its client go on.
     #[inline]
-    pub(super) fn end_call(&mut self, ticket: Ticket, ending: Ending, timing: &Timing) {
+    pub(super) fn end_call(&mut self, ticket: AttemptId, ending: Ending, timing: &Timing) {
         self.note_first_token(ticket);
         let call = &self.calls[ticket.slot as usize];
         let delivery = timing.lag + call.downlink;
@@ -275,7 +275,7 @@ impl Simulation<'_, '_> {
         let TenantState { traffic, exhausted, .. } = &self.tenants[tenant as usize];
         if traffic.workload.concurrency.is_some() && !exhausted {
             let earliest =
-                if matches!(traffic.extent, Some(Extent::Duration(_))) { started + SHORTEST_CYCLE } else { end };
+                if matches!(traffic.extent, Some(RunLength::Duration(_))) { started + SHORTEST_CYCLE } else { end };
             self.calendar
                 .schedule(if refused { end + PAUSE_AFTER_REFUSAL } else { end.max(earliest) }, Timer::Arrival(tenant));
         }

@@ -4,10 +4,10 @@ use super::hosted::Api;
 use super::link::Link;
 use super::router::Balancer;
 use super::{Node, Options, Setup};
-use crate::deployment::Prices;
-use crate::metrics::Meter;
+use crate::deployment::StepTimeModel;
+use crate::metrics::SchedulerStats;
 use crate::random::combine;
-use crate::replica::{Replica, Rules, Shared};
+use crate::replica::{PoolContext, Replica, SchedulerConfig};
 use crate::scenario::{Pool, Role};
 use crate::units::Time;
 
@@ -23,7 +23,7 @@ pub(super) enum Status {
 
 /// The replicas of a pool on simulated hardware.
 pub(super) struct Engines<'a> {
-    pub shared: Shared<'a>,
+    pub shared: PoolContext<'a>,
     pub router: Balancer,
     /// The number of its first replica in the cluster.
     pub first_node: u32,
@@ -62,18 +62,23 @@ impl<'a> Fleet<'a> {
         let tenants = || setup.tenants.iter().map(|(_, tenant)| tenant);
         let pinned_outputs = tenants().all(|tenant| tenant.workload.max_output_tokens.is_none());
         let track_gaps = tenants().any(|tenant| tenant.slo.is_some_and(|slo| slo.itl.is_some()));
-        let rules = Rules::new(deployment, pinned_outputs, track_gaps, if options.stepping { 1 } else { u64::MAX });
+        let config =
+            SchedulerConfig::new(deployment, pinned_outputs, track_gaps, if options.stepping { 1 } else { u64::MAX });
         let (first_node, most) = (nodes.len() as u32, pool.most_replicas());
         let link = Link::new(setup.link_bandwidth(deployment));
-        nodes.extend((0..most).map(|_| Node { replica: Replica::new(&rules), pool: index as u32, link: link.clone() }));
+        nodes.extend((0..most).map(|_| Node {
+            replica: Replica::new(&config),
+            pool: index as u32,
+            link: link.clone(),
+        }));
         let calibrated = |time: Time| Time::from_secs(time.secs() * deployment.calibration.frontend_time);
         let overheads = pool.engine.overheads;
-        let mut prices = Prices::new(deployment);
+        let mut step_times = StepTimeModel::new(deployment);
         let held_back = if pool.engine.tuned || deployment.calibration.tuned { overheads.tuned_steps } else { 0.0 };
         let frontend =
-            overheads.frontend + Time::from_secs((overheads.frontend_steps + held_back) * prices.lone_step());
+            overheads.frontend + Time::from_secs((overheads.frontend_steps + held_back) * step_times.lone_step());
         let mut engines = Engines {
-            shared: Shared { rules, prices, meter: Meter::default() },
+            shared: PoolContext { config, step_times, stats: SchedulerStats::default() },
             router: Balancer::new(pool.router, most, combine(scenario.seed, index as u64)),
             first_node,
             statuses: vec![(Status::Off, 0); most as usize],
@@ -103,10 +108,10 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    pub(super) fn meter(&mut self) -> &mut Meter {
+    pub(super) fn stats(&mut self) -> &mut SchedulerStats {
         match &mut self.backend {
-            Backend::Engines(engines) => &mut engines.shared.meter,
-            Backend::Api(api) => &mut api.meter,
+            Backend::Engines(engines) => &mut engines.shared.stats,
+            Backend::Api(api) => &mut api.stats,
         }
     }
 
@@ -123,7 +128,7 @@ impl<'a> Fleet<'a> {
 impl Engines<'_> {
     pub(super) fn bill(&mut self, now: Time) {
         let (replicas, since) = self.billed;
-        self.shared.meter.activity.billed += u128::from(replicas) * u128::from((now - since).0);
+        self.shared.stats.activity.billed += u128::from(replicas) * u128::from((now - since).0);
         self.billed.1 = now;
     }
 

@@ -7,7 +7,7 @@ use rand::RngExt;
 use super::Simulation;
 use crate::metrics::{Ending, Refusal};
 use crate::random::Stream;
-use crate::replica::{Ticket, Timing};
+use crate::replica::{AttemptId, Timing};
 use crate::scenario::{Gateway, Role, Scenario};
 use crate::units::{Rate, Time};
 use crate::workload::Request;
@@ -103,7 +103,7 @@ impl Gateway {
 
 impl Simulation<'_, '_> {
     #[inline]
-    pub(super) fn reach_gateway(&mut self, ticket: Ticket) {
+    pub(super) fn reach_gateway(&mut self, ticket: AttemptId) {
         let (settings, now) = (&self.setup.scenario.gateway, self.now);
         let Some(call) = self.calls.get_mut(ticket.slot as usize).filter(|call| call.attempt == ticket.attempt) else {
             return;
@@ -162,7 +162,7 @@ impl Simulation<'_, '_> {
 
     /// An attempt's answer is whole. It goes to the client, or is judged too weak and starts again on another pool.
     #[inline]
-    pub(super) fn answer(&mut self, ticket: Ticket, timing: &Timing) {
+    pub(super) fn answer(&mut self, ticket: AttemptId, timing: &Timing) {
         let call = &mut self.calls[ticket.slot as usize];
         let pool = call.journey.pool;
         if let Some(next) = call.escalate_to.take().filter(|&next| next != call.journey.entry) {
@@ -175,7 +175,7 @@ impl Simulation<'_, '_> {
 
     /// Counts an attempt out, and opens the circuit breaker if too many of the last ones failed.
     #[inline]
-    pub(super) fn leave_gateway(&mut self, ticket: Ticket, refusal: Option<Refusal>) {
+    pub(super) fn leave_gateway(&mut self, ticket: AttemptId, refusal: Option<Refusal>) {
         if !std::mem::take(&mut self.calls[ticket.slot as usize].journey.admitted) {
             return;
         }

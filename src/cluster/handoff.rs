@@ -3,25 +3,26 @@
 //! Its KV holds memory on the prefill side until the transfer ends, and on the decode side from before it starts.
 
 use super::{Simulation, Timer};
-use crate::replica::{Command, Leg, Ticket, Timing};
+use crate::replica::{AttemptId, Command, Timing};
+use crate::scenario::Role;
 use crate::units::Time;
 
 impl Simulation<'_, '_> {
-    pub(super) fn start_handoff(&mut self, ticket: Ticket, prefill: u32) {
+    pub(super) fn start_handoff(&mut self, ticket: AttemptId, prefill: u32) {
         let decode = self.least_loaded(&self.fleets[prefill as usize].partners);
         let (call, transfer) = (&mut self.calls[ticket.slot as usize], self.setup.scenario.kv_transfer);
         call.journey.pool = decode;
         if call.request.input < transfer.min_input_tokens {
-            self.seat(ticket, decode, Leg::Whole, true);
+            self.seat(ticket, decode, Role::Colocated, true);
         } else if transfer.layerwise || self.setup.deployment(decode).pool.engine.handoff.reserve_first {
-            self.seat(ticket, decode, Leg::Decode, true);
+            self.seat(ticket, decode, Role::Decode, true);
         } else {
-            self.seat(ticket, prefill, Leg::Prefill, true);
+            self.seat(ticket, prefill, Role::Prefill, true);
         }
     }
 
     /// A prefill replica has started on the prompt, or a decode replica has set memory aside.
-    pub(super) fn note_admitted(&mut self, ticket: Ticket, node: u32, cached: u32) {
+    pub(super) fn note_admitted(&mut self, ticket: AttemptId, node: u32, cached: u32) {
         let call = &mut self.calls[ticket.slot as usize];
         let (sender, journey) = (self.setup.deployment(call.journey.entry), &mut call.journey);
         if journey.prefill.is_some_and(|seat| seat.node == node) {
@@ -38,36 +39,36 @@ impl Simulation<'_, '_> {
             self.send_rest(ticket);
         } else {
             let prefill = journey.entry;
-            self.seat(ticket, prefill, Leg::Prefill, false);
+            self.seat(ticket, prefill, Role::Prefill, false);
         }
     }
 
     /// The prompt is computed.
-    pub(super) fn hand_over(&mut self, ticket: Ticket, timing: &Timing) {
-        self.note_prefilled(ticket, Leg::Prefill);
+    pub(super) fn hand_over(&mut self, ticket: AttemptId, timing: &Timing) {
+        self.note_prefilled(ticket, Role::Prefill);
         let journey = &mut self.calls[ticket.slot as usize].journey;
         (journey.prefilled, journey.movable, journey.lag) = (true, self.now, timing.lag);
         (journey.queued, journey.prefilling) = (timing.admitted - timing.arrived, timing.first_token - timing.admitted);
         if journey.seat.is_none() {
             let decode = journey.pool;
-            self.seat(ticket, decode, Leg::Decode, false);
+            self.seat(ticket, decode, Role::Decode, false);
         } else if journey.flows == 0 {
             self.send_rest(ticket);
         }
     }
 
-    fn send_rest(&mut self, ticket: Ticket) {
+    fn send_rest(&mut self, ticket: AttemptId) {
         self.send_kv(ticket, self.calls[ticket.slot as usize].journey.unsent);
     }
 
     /// Starts a transfer on the sender's link and on the receiver's. It ends when both have carried it.
-    fn send_kv(&mut self, ticket: Ticket, bytes: f64) {
+    fn send_kv(&mut self, ticket: AttemptId, bytes: f64) {
         let journey = &mut self.calls[ticket.slot as usize].journey;
         journey.unsent -= bytes;
         for seat in [journey.prefill, journey.seat].into_iter().flatten() {
             journey.flows += 1;
             let node = &mut self.nodes[seat.node as usize];
-            self.fleets[node.pool as usize].meter().activity.link_bytes += bytes;
+            self.fleets[node.pool as usize].stats().activity.link_bytes += bytes;
             node.link.start(self.now, bytes, ticket);
             let end = node.link.next_end().unwrap_or(Time::NEVER);
             self.calendar.schedule(end, Timer::Link(seat.node, node.link.version));

@@ -5,9 +5,9 @@ use rand::RngExt;
 use super::fleet::Backend;
 use super::gateway::TokenBucket;
 use super::{Simulation, Timer};
-use crate::metrics::{Meter, Refusal};
+use crate::metrics::{Refusal, SchedulerStats};
 use crate::random::{Stream, combine};
-use crate::replica::{Ticket, Timing};
+use crate::replica::{AttemptId, Timing};
 use crate::scenario::Hosted;
 use crate::units::Time;
 use crate::workload::Sampler;
@@ -20,7 +20,7 @@ pub(super) struct Api<'a> {
     pub in_flight: u32,
     /// Paid for the measured part of the run.
     pub usd: f64,
-    pub meter: Meter,
+    pub stats: SchedulerStats,
 }
 
 impl<'a> Api<'a> {
@@ -32,13 +32,13 @@ impl<'a> Api<'a> {
             bucket: hosted.rate_limit.map(TokenBucket::new),
             in_flight: 0,
             usd: 0.0,
-            meter: Meter::default(),
+            stats: SchedulerStats::default(),
         }
     }
 }
 
 impl Simulation<'_, '_> {
-    pub(super) fn start_hosted(&mut self, ticket: Ticket, pool: u32) {
+    pub(super) fn start_hosted(&mut self, ticket: AttemptId, pool: u32) {
         let Backend::Api(api) = &mut self.fleets[pool as usize].backend else { return };
         if api.bucket.as_mut().is_some_and(|bucket| !bucket.take(self.now)) {
             return self.refuse(ticket, Refusal::RateLimited);
@@ -53,14 +53,14 @@ impl Simulation<'_, '_> {
         let gap = (!rng.random_bool(api.hosted.error_rate.0)).then_some(gap);
         call.journey.hosted = Some((first_token, gap));
         api.in_flight += 1;
-        api.meter.peak_running = api.meter.peak_running.max(api.in_flight);
+        api.stats.peak_running = api.stats.peak_running.max(api.in_flight);
         let generation = Time(gap.unwrap_or_default().0.saturating_mul(u64::from(call.request.output - 1)));
         self.calendar.schedule(first_token + generation, Timer::Hosted(ticket));
         self.note_first_token(ticket);
     }
 
     /// Ends a call's time on a hosted pool, and pays for the tokens so far. Returns its first token's time and its gap.
-    pub(super) fn abandon_hosted(&mut self, ticket: Ticket) -> Option<(Time, Time)> {
+    pub(super) fn abandon_hosted(&mut self, ticket: AttemptId) -> Option<(Time, Time)> {
         let call = &mut self.calls[ticket.slot as usize];
         let (first_token, gap) = call.journey.hosted.take()?;
         let Backend::Api(api) = &mut self.fleets[call.journey.pool as usize].backend else { return None };
@@ -76,13 +76,13 @@ impl Simulation<'_, '_> {
         Some((first_token, gap))
     }
 
-    pub(super) fn end_hosted(&mut self, ticket: Ticket) {
+    pub(super) fn end_hosted(&mut self, ticket: AttemptId) {
         let Some(call) = self.call(ticket) else { return };
         let (began, gaps, reasoning) = (call.journey.began, call.request.output - 1, call.request.reasoning);
         let Some((first_token, gap)) = self.abandon_hosted(ticket) else {
             return self.refuse(ticket, Refusal::ApiError);
         };
-        if let Some(histogram) = self.sink.gaps.as_mut().filter(|_| gaps > 0) {
+        if let Some(histogram) = self.outputs.gaps.as_mut().filter(|_| gaps > 0) {
             histogram.add(gap, gaps.into());
         }
         let first_answer =

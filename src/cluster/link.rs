@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::replica::Ticket;
+use crate::replica::AttemptId;
 use crate::units::{Bandwidth, Time};
 
 #[derive(Debug, Clone)]
@@ -13,7 +13,7 @@ pub(super) struct Link {
     virtual_time: u64,
     updated: Time,
     /// By the virtual time at which they end.
-    transfers: BinaryHeap<Reverse<(u64, Ticket)>>,
+    transfers: BinaryHeap<Reverse<(u64, AttemptId)>>,
     /// Changes whenever the next end moves.
     pub version: u32,
 }
@@ -38,7 +38,7 @@ impl Link {
         self.version = self.version.wrapping_add(1);
     }
 
-    pub(super) fn start(&mut self, now: Time, bytes: f64, ticket: Ticket) {
+    pub(super) fn start(&mut self, now: Time, bytes: f64, ticket: AttemptId) {
         self.advance(now);
         self.transfers.push(Reverse((
             self.virtual_time.saturating_add(Time::from_secs(bytes / self.bytes_per_second).0),
@@ -53,7 +53,7 @@ impl Link {
     }
 
     /// Ends the transfer that [`Link::next_end`] named.
-    pub(super) fn finish(&mut self, now: Time) -> Option<Ticket> {
+    pub(super) fn finish(&mut self, now: Time) -> Option<AttemptId> {
         self.advance(now);
         self.transfers.pop().map(|Reverse((_, ticket))| ticket)
     }
@@ -65,7 +65,7 @@ mod tests {
 
     #[test]
     fn transfers_share_the_link_while_they_overlap() {
-        let (mut link, ticket) = (Link::new(Bandwidth(1e9)), |slot| Ticket { slot, attempt: 0 });
+        let (mut link, ticket) = (Link::new(Bandwidth(1e9)), |slot| AttemptId { slot, attempt: 0 });
         link.start(Time::ZERO, 2e9, ticket(0));
         link.start(Time::SECOND, 3e9, ticket(1));
         // The first has 1 GB left, at half speed. The second then has 2 GB left, alone.

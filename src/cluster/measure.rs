@@ -3,7 +3,7 @@
 use super::fleet::{Backend, Status};
 use super::{Simulation, Timer};
 use crate::metrics::{Activity, Histogram, Load, Phase, Sample, Window};
-use crate::replica::Ticket;
+use crate::replica::AttemptId;
 use crate::scenario::Measure;
 use crate::units::Time;
 
@@ -79,7 +79,7 @@ impl Census {
 
 impl Simulation<'_, '_> {
     #[inline]
-    pub(super) fn note_first_token(&mut self, ticket: Ticket) {
+    pub(super) fn note_first_token(&mut self, ticket: AttemptId) {
         self.census.unstarted -= u64::from(std::mem::take(&mut self.calls[ticket.slot as usize].opens_task));
         self.review_window();
     }
@@ -118,13 +118,13 @@ impl Simulation<'_, '_> {
     /// Books everything up to now, and hands out what has been booked since the last time.
     fn take_activities(&mut self, until: Time) -> Vec<Activity> {
         for node in &mut self.nodes {
-            node.replica.settle(self.now, &mut self.fleets[node.pool as usize].engines().shared, &mut self.sink);
+            node.replica.settle(self.now, &mut self.fleets[node.pool as usize].engines().shared, &mut self.outputs);
         }
         let take = |fleet: &mut super::Fleet<'_>| {
             if let Backend::Engines(engines) = &mut fleet.backend {
                 engines.bill(until);
             }
-            std::mem::take(&mut fleet.meter().activity)
+            std::mem::take(&mut fleet.stats().activity)
         };
         self.fleets.iter_mut().map(take).collect()
     }
@@ -133,10 +133,10 @@ impl Simulation<'_, '_> {
         self.census.activities = self.take_activities(self.now);
         if self.collector.window.is_open() {
             (self.census.stage, self.collector.window.to) = (Stage::Drain, self.now);
-            self.census.gaps = self.sink.gaps.take().unwrap_or_default();
+            self.census.gaps = self.outputs.gaps.take().unwrap_or_default();
         } else {
             (self.census.stage, self.collector.window.from) = (Stage::Steady, self.now);
-            self.sink.gaps = Some(Histogram::default());
+            self.outputs.gaps = Some(Histogram::default());
             self.review_window();
         }
     }
@@ -154,7 +154,7 @@ impl Simulation<'_, '_> {
                 self.now = now;
             }
             self.census.activities = self.take_activities(self.collector.last_end);
-            self.census.gaps = self.sink.gaps.take().unwrap_or_default();
+            self.census.gaps = self.outputs.gaps.take().unwrap_or_default();
         }
     }
 
@@ -187,7 +187,7 @@ impl Simulation<'_, '_> {
                     .iter()
                     .zip(&engines.statuses)
                     .filter(|(_, (status, _))| *status != Status::Off);
-                let samples = on.map(|(node, _)| node.replica.sample(now, &engines.shared.rules));
+                let samples = on.map(|(node, _)| node.replica.sample(now, &engines.shared.config));
                 let sum = samples.fold(empty, |sum, one| Sample {
                     waiting: sum.waiting + one.waiting,
                     running: sum.running + one.running,

@@ -3,7 +3,7 @@
 use super::fleet::Status;
 use super::{Simulation, Timer};
 use crate::metrics::Refusal;
-use crate::replica::Ticket;
+use crate::replica::AttemptId;
 use crate::units::Time;
 
 const STARTUP: Time = Time(120 * Time::SECOND.0);
@@ -45,7 +45,9 @@ impl Simulation<'_, '_> {
         let is_lost =
             |seat: Option<super::call::Seat>| seat.is_some_and(|seat| victims.binary_search(&seat.node).is_ok());
         let lost = self.calls.iter().filter(|(_, call)| is_lost(call.journey.seat) || is_lost(call.journey.prefill));
-        for ticket in lost.map(|(slot, call)| Ticket { slot: slot as u32, attempt: call.attempt }).collect::<Vec<_>>() {
+        for ticket in
+            lost.map(|(slot, call)| AttemptId { slot: slot as u32, attempt: call.attempt }).collect::<Vec<_>>()
+        {
             self.refuse(ticket, Refusal::ReplicaFailed);
         }
         victims.into_iter().for_each(|node| self.wipe(node));
@@ -54,8 +56,8 @@ impl Simulation<'_, '_> {
     fn wipe(&mut self, index: u32) {
         let node = &mut self.nodes[index as usize];
         let shared = &mut self.fleets[node.pool as usize].engines().shared;
-        node.replica.settle(self.now, shared, &mut self.sink);
-        node.replica.restart(&shared.rules);
+        node.replica.settle(self.now, shared, &mut self.outputs);
+        node.replica.restart(&shared.config);
         self.calendar.wake(index, Time::NEVER);
     }
 
@@ -71,7 +73,7 @@ impl Simulation<'_, '_> {
     /// Scales up at once, and down to the most that was wanted during the delay.
     pub(super) fn autoscale(&mut self, pool: usize) {
         let (now, engines) = (self.now, self.fleets[pool].engines());
-        let Some(policy) = engines.shared.rules.deployment.pool.autoscale else { return };
+        let Some(policy) = engines.shared.config.deployment.pool.autoscale else { return };
         self.calendar.schedule(now + policy.interval.unwrap_or(INTERVAL), Timer::Scale(pool as u32));
         let wanted = ((f64::from(engines.router.in_flight) / policy.target_in_flight).ceil() as u32)
             .clamp(policy.min_replicas, policy.max_replicas);

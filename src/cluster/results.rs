@@ -64,13 +64,13 @@ impl Simulation<'_, '_> {
             let summary = match &self.fleets[index].backend {
                 Backend::Engines(engines) => {
                     let samples = between(&self.timeline.pools[index], from, to);
-                    engines.shared.meter.summarise(engines.shared.rules.deployment, &activity, to - from, samples)
+                    engines.shared.stats.summarise(engines.shared.config.deployment, &activity, to - from, samples)
                 }
                 Backend::Api(api) => {
                     let priced =
                         api.hosted.usd_per_million_input_tokens.or(api.hosted.usd_per_million_output_tokens).is_some();
                     let usd_per_hour = priced.then(|| api.usd * 3600.0 / (to - from).max(Time::TICK).secs());
-                    PoolSummary { peak_running: api.meter.peak_running, usd_per_hour, ..PoolSummary::default() }
+                    PoolSummary { peak_running: api.stats.peak_running, usd_per_hour, ..PoolSummary::default() }
                 }
             };
             PoolSummary { served: self.collector.pool(index).map(Box::new), ..summary }

@@ -4,42 +4,43 @@ use super::Simulation;
 use super::call::{Journey, Seat};
 use super::fleet::{Backend, Status};
 use crate::metrics::Refusal;
-use crate::replica::{Command, Event, Leg, Ticket};
+use crate::replica::{AttemptId, Command, EngineEvent};
+use crate::scenario::Role;
 use crate::units::Time;
 
 impl Simulation<'_, '_> {
     /// Starts an attempt's way through a pool.
     #[inline]
-    pub(super) fn dispatch(&mut self, ticket: Ticket, pool: u32) {
+    pub(super) fn dispatch(&mut self, ticket: AttemptId, pool: u32) {
         let journey = &mut self.calls[ticket.slot as usize].journey;
         *journey = Journey { entry: pool, pool, admitted: true, began: self.now, ..Journey::default() };
         let fleet = &self.fleets[pool as usize];
         match fleet.backend {
             Backend::Api(_) => self.start_hosted(ticket, pool),
-            Backend::Engines(_) if fleet.partners.is_empty() => self.seat(ticket, pool, Leg::Whole, true),
+            Backend::Engines(_) if fleet.partners.is_empty() => self.seat(ticket, pool, Role::Colocated, true),
             Backend::Engines(_) => self.start_handoff(ticket, pool),
         }
     }
 
     /// Routes one leg of a request to a replica. The first leg passes the engine's front end.
     #[inline]
-    pub(super) fn seat(&mut self, ticket: Ticket, pool: u32, leg: Leg, first: bool) {
+    pub(super) fn seat(&mut self, ticket: AttemptId, pool: u32, role: Role, first: bool) {
         let (call, engines) = (&mut self.calls[ticket.slot as usize], self.fleets[pool as usize].engines());
-        let (request, rules, first_node) = (&call.request, &engines.shared.rules, engines.first_node);
-        if request.input + request.output > rules.deployment.max_context {
+        let (request, config, first_node) = (&call.request, &engines.shared.config, engines.first_node);
+        if request.input + request.output > config.deployment.max_context {
             return self.refuse(ticket, Refusal::TooLongForModel);
         }
         let tenant = &self.tenants[call.tenant as usize];
         let sticky =
-            leg != Leg::Decode && tenant.traffic.workload.session.as_ref().is_some_and(|session| session.affinity);
+            role != Role::Decode && tenant.traffic.workload.session.as_ref().is_some_and(|session| session.affinity);
         let session = call.session.filter(|_| sticky).map(|slot| &mut self.sessions[slot as usize]);
         let last = session.as_ref().and_then(|session| session.last_node?.checked_sub(first_node));
         // A decode worker is chosen by its load alone.
-        let reads_caches = engines.router.reads_caches() && leg != Leg::Decode && request.prefix.is_some();
-        let uncached = |replica: u32| match leg {
-            Leg::Decode => 0,
+        let reads_caches = engines.router.reads_caches() && role != Role::Decode && request.prefix.is_some();
+        let uncached = |replica: u32| match role {
+            Role::Decode => 0,
             _ if reads_caches => {
-                request.input - self.nodes[(first_node + replica) as usize].replica.cached_tokens(request, rules)
+                request.input - self.nodes[(first_node + replica) as usize].replica.cached_tokens(request, config)
             }
             _ => request.input,
         };
@@ -58,8 +59,8 @@ impl Simulation<'_, '_> {
             self.now
         };
         let replica = &mut self.nodes[node as usize].replica;
-        let handle = replica.submit(arrives, ticket, request.clone(), leg, tenant.priority, rules);
-        *(if leg == Leg::Prefill { &mut call.journey.prefill } else { &mut call.journey.seat }) =
+        let handle = replica.submit(arrives, ticket, request.clone(), role, tenant.priority, config);
+        *(if role == Role::Prefill { &mut call.journey.prefill } else { &mut call.journey.seat }) =
             Some(Seat { node, handle, arrives, pending });
         self.calendar.wake(node, replica.wake_at());
     }
@@ -72,7 +73,7 @@ impl Simulation<'_, '_> {
             at.max(seat.arrives),
             command,
             seat.handle,
-            &self.fleets[node.pool as usize].engines().shared.rules,
+            &self.fleets[node.pool as usize].engines().shared.config,
         );
         self.calendar.wake(seat.node, node.replica.wake_at());
     }
@@ -90,9 +91,9 @@ impl Simulation<'_, '_> {
 
     /// Tells a seat's router that the prompt is computed.
     #[inline]
-    pub(super) fn note_prefilled(&mut self, ticket: Ticket, leg: Leg) {
+    pub(super) fn note_prefilled(&mut self, ticket: AttemptId, role: Role) {
         let journey = &mut self.calls[ticket.slot as usize].journey;
-        if let Some(seat) = if leg == Leg::Prefill { &mut journey.prefill } else { &mut journey.seat } {
+        if let Some(seat) = if role == Role::Prefill { &mut journey.prefill } else { &mut journey.seat } {
             let engines = self.fleets[self.nodes[seat.node as usize].pool as usize].engines();
             engines.router.loads[(seat.node - engines.first_node) as usize].pending -=
                 u64::from(std::mem::take(&mut seat.pending));
@@ -100,7 +101,7 @@ impl Simulation<'_, '_> {
     }
 
     /// Cancels whatever an attempt has under way.
-    pub(super) fn abandon(&mut self, ticket: Ticket) {
+    pub(super) fn abandon(&mut self, ticket: AttemptId) {
         self.abandon_hosted(ticket);
         let call = &mut self.calls[ticket.slot as usize];
         let input = call.request.input;
@@ -114,30 +115,30 @@ impl Simulation<'_, '_> {
     pub(super) fn wake(&mut self, index: u32) {
         let node = &mut self.nodes[index as usize];
         let shared = &mut self.fleets[node.pool as usize].engines().shared;
-        node.replica.wake(self.now, shared, &mut self.sink);
+        node.replica.wake(self.now, shared, &mut self.outputs);
         self.calendar.wake(index, node.replica.wake_at());
         if self.options.audit {
-            node.replica.audit(&shared.rules);
+            node.replica.audit(&shared.config);
         }
-        if self.sink.events.is_empty() {
+        if self.outputs.events.is_empty() {
             return;
         }
-        let mut events = std::mem::replace(&mut self.sink.events, std::mem::take(&mut self.events));
+        let mut events = std::mem::replace(&mut self.outputs.events, std::mem::take(&mut self.events));
         for &(ticket, ref event) in &events {
             let Some(call) = self.call(ticket) else { continue };
             match event {
-                Event::Admitted { cached } => self.note_admitted(ticket, index, *cached),
-                Event::Prefilled(timing) => self.hand_over(ticket, timing),
-                Event::FirstToken => {
-                    self.note_prefilled(ticket, Leg::Whole);
+                EngineEvent::Admitted { cached } => self.note_admitted(ticket, index, *cached),
+                EngineEvent::Prefilled(timing) => self.hand_over(ticket, timing),
+                EngineEvent::FirstToken => {
+                    self.note_prefilled(ticket, Role::Colocated);
                     self.note_first_token(ticket);
                 }
-                Event::Finished(timing) => {
+                EngineEvent::Finished(timing) => {
                     let (seat, input) = (call.journey.seat.take(), call.request.input);
                     seat.into_iter().for_each(|seat| self.unseat(seat, input));
                     self.answer(ticket, timing);
                 }
-                Event::Dropped(reason) => self.refuse(ticket, *reason),
+                EngineEvent::Dropped(reason) => self.refuse(ticket, *reason),
             }
         }
         events.clear();

@@ -1,12 +1,12 @@
 //! What is settled before a run: each pool's deployment, and how long each workload sends.
 
-use crate::deployment::{Demand, Deployment, Prices};
+use crate::deployment::{Demand, Deployment, StepTimeModel};
 use crate::error::{Context, Result};
 use crate::metrics::Groups;
 use crate::random::combine;
 use crate::scenario::{Measure, Pool, Role, Scenario, Tenant};
 use crate::units::{Bandwidth, Time};
-use crate::workload::{Extent, Traffic};
+use crate::workload::{RunLength, Traffic};
 
 /// A run of default length has this many requests for its p99, and lasts this many task lifetimes.
 const LEAST_REQUESTS: f64 = 2000.0;
@@ -30,7 +30,7 @@ pub struct Setup<'a> {
     /// Some workload leaves its length to the default.
     defaulted: bool,
     pub(super) tenants: Vec<(String, Tenant)>,
-    pub(super) extents: Vec<Extent>,
+    pub(super) extents: Vec<RunLength>,
     pub(super) measure: Measure,
     pub(super) expected_requests: u64,
     pub(super) expected_duration: Time,
@@ -59,8 +59,8 @@ impl<'a> Setup<'a> {
         let calls = |traffic: &Traffic<'_>| traffic.task_shape().0 * traffic.task_shape().1;
         let request_rate: f64 = traffic.iter().zip(&paces).map(|(traffic, (rate, _))| rate * calls(traffic)).sum();
         let length = |traffic: &Traffic<'_>, rate: f64| match traffic.extent? {
-            Extent::Count(count) => Some(count as f64 / rate),
-            Extent::Duration(duration) => Some(duration.secs()),
+            RunLength::Count(count) => Some(count as f64 / rate),
+            RunLength::Duration(duration) => Some(duration.secs()),
         };
         let stated =
             traffic.iter().zip(&paces).filter_map(|(traffic, &(rate, _))| length(traffic, rate)).reduce(f64::max);
@@ -77,8 +77,8 @@ impl<'a> Setup<'a> {
         let most = (MOST_REQUESTS / request_rate).max(5.0 * paces[0].1 * f64::from(u8::from(demand.clients.is_some())));
         let seconds = stated.unwrap_or(wanted.min(most).min(Time::LIMIT.secs() / 2.0));
         let default = |rate: f64| match tenants.len() {
-            1 => Extent::Count((rate * seconds).round().max(1.0) as u64),
-            _ => Extent::Duration(Time::from_secs(seconds)),
+            1 => RunLength::Count((rate * seconds).round().max(1.0) as u64),
+            _ => RunLength::Duration(Time::from_secs(seconds)),
         };
         let extents =
             traffic.iter().zip(&paces).map(|(traffic, &(rate, _))| traffic.extent.unwrap_or(default(rate))).collect();
@@ -123,9 +123,9 @@ impl<'a> Setup<'a> {
     /// If the scenario leaves its length to the default: the key that would state it, and its count or picoseconds.
     pub fn default_length(&self) -> Option<(&'static str, u64)> {
         self.defaulted.then(|| match self.extents[0] {
-            Extent::Duration(duration) => ("workload.duration", duration.0),
-            Extent::Count(count) if self.tenants[0].1.workload.session.is_some() => ("workload.sessions", count),
-            Extent::Count(count) => ("workload.requests", count),
+            RunLength::Duration(duration) => ("workload.duration", duration.0),
+            RunLength::Count(count) if self.tenants[0].1.workload.session.is_some() => ("workload.sessions", count),
+            RunLength::Count(count) => ("workload.requests", count),
         })
     }
 
@@ -209,15 +209,15 @@ fn pace(scenario: &Scenario, deployments: &[Option<Deployment>], traffic: &Traff
         let latency = hosted.ttft.shape.mean() + (demand.output_tokens - 1.0) / hosted.tokens_per_s.shape.mean();
         return (rate(latency), task(latency));
     };
-    let mut prices = Prices::new(deployment);
-    let prefill = prices.lone_prefill(demand.input_tokens as u32);
+    let mut step_times = StepTimeModel::new(deployment);
+    let prefill = step_times.lone_prefill(demand.input_tokens as u32);
     let shares_steps =
         f64::from(u8::from(deployment.pool.role == Role::Colocated)) / f64::from(deployment.parallel().ranks());
     let (mut latency, room) = (prefill, f64::from(deployment.room_for(&demand).max(1)));
     for _ in 0..12 {
         let batch = (rate(latency) * turns * calls * latency / f64::from(deployment.pool.replicas)).clamp(1.0, room);
         latency = prefill * (1.0 + shares_steps * (batch - 1.0))
-            + demand.output_tokens * prices.token_time(batch.round() as u32, &demand);
+            + demand.output_tokens * step_times.token_time(batch.round() as u32, &demand);
     }
     (rate(latency), task(latency))
 }

@@ -2,7 +2,7 @@
 
 /// What a step computes. With data-parallel attention, the plain fields are the largest of any rank.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Work {
+pub struct BatchShape {
     /// Decoding requests.
     pub decodes: u32,
     /// The same, over all ranks.
@@ -25,7 +25,7 @@ pub struct Work {
     pub capped_pairs: f64,
 }
 
-impl Work {
+impl BatchShape {
     /// Adds the prompts of one more rank.
     #[inline]
     pub fn add_rank(&mut self, rank: &Self) {

@@ -4,7 +4,7 @@ use std::ops::{Add, Mul};
 
 use rustc_hash::FxHashMap;
 
-use super::{Demand, Deployment, Work};
+use super::{BatchShape, Demand, Deployment};
 use crate::cost::{Cost, Forward, Rates};
 use crate::profile::{Attention, Ffn};
 use crate::scenario::Method;
@@ -12,10 +12,10 @@ use crate::units::Time;
 
 /// The price of a decode step in picoseconds, as a linear function of its context sums.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Line {
+pub struct LinearStepTime {
     /// Device time with no context.
     pub base: u64,
-    /// Per [`Line::SUBTOKENS`]th of a token of context.
+    /// Per [`LinearStepTime::SUBTOKENS`]th of a token of context.
     pub slope: u64,
     /// The same, for capped context.
     pub capped_slope: u64,
@@ -25,7 +25,7 @@ pub struct Line {
     pub serial: u64,
 }
 
-impl Line {
+impl LinearStepTime {
     /// Context is counted in these parts of a token, so that speculation can advance it at a fixed-point rate.
     pub const SUBTOKENS: i64 = 16;
 }
@@ -42,8 +42,8 @@ enum Part {
 
 /// Seconds alone, for the simulation, or seconds by cause, for its explanation.
 trait Amount: Copy + Default + Add<Output = Self> + Mul<f64, Output = Self> {
-    fn part(prices: &mut Prices<'_>, part: Part, tokens: u32) -> Self;
-    fn tariff<'a>(prices: &'a Prices<'_>) -> &'a Tariff<Self>;
+    fn part(step_times: &mut StepTimeModel<'_>, part: Part, tokens: u32) -> Self;
+    fn tariff<'a>(step_times: &'a StepTimeModel<'_>) -> &'a AttentionRates<Self>;
     fn overhead(seconds: f64) -> Self;
     fn seconds(self) -> f64;
     fn slowed(self, factor: f64) -> Self;
@@ -56,14 +56,14 @@ trait Amount: Copy + Default + Add<Output = Self> + Mul<f64, Output = Self> {
 
 impl Amount for f64 {
     #[inline]
-    fn part(prices: &mut Prices<'_>, part: Part, tokens: u32) -> Self {
-        match prices.tables[part as usize].get(tokens as usize) {
+    fn part(step_times: &mut StepTimeModel<'_>, part: Part, tokens: u32) -> Self {
+        match step_times.tables[part as usize].get(tokens as usize) {
             Some(&seconds) if seconds >= 0.0 => seconds,
-            _ => prices.remember(part, tokens),
+            _ => step_times.remember(part, tokens),
         }
     }
-    fn tariff<'a>(prices: &'a Prices<'_>) -> &'a Tariff<Self> {
-        &prices.seconds
+    fn tariff<'a>(step_times: &'a StepTimeModel<'_>) -> &'a AttentionRates<Self> {
+        &step_times.seconds
     }
     fn overhead(seconds: f64) -> Self {
         seconds
@@ -77,11 +77,11 @@ impl Amount for f64 {
 }
 
 impl Amount for Cost {
-    fn part(prices: &mut Prices<'_>, part: Part, tokens: u32) -> Self {
-        prices.compute(part, tokens)
+    fn part(step_times: &mut StepTimeModel<'_>, part: Part, tokens: u32) -> Self {
+        step_times.compute(part, tokens)
     }
-    fn tariff<'a>(prices: &'a Prices<'_>) -> &'a Tariff<Self> {
-        &prices.costs
+    fn tariff<'a>(step_times: &'a StepTimeModel<'_>) -> &'a AttentionRates<Self> {
+        &step_times.costs
     }
     fn overhead(seconds: f64) -> Self {
         Self::overhead(seconds)
@@ -96,7 +96,7 @@ impl Amount for Cost {
 
 /// Attention's rates, with the drafter's.
 #[derive(Debug, Clone, Copy)]
-struct Tariff<T> {
+struct AttentionRates<T> {
     /// Without and with speculation.
     decode: [Rates<T>; 2],
     prefill: Rates<T>,
@@ -107,12 +107,12 @@ const TABLE_SIZE: usize = 1 << 16;
 
 /// Step prices of one pool.
 #[derive(Debug, Clone)]
-pub struct Prices<'a> {
+pub struct StepTimeModel<'a> {
     deployment: &'a Deployment,
     tables: [Vec<f64>; 6],
     beyond_tables: FxHashMap<(Part, u32), f64>,
-    seconds: Tariff<f64>,
-    costs: Tariff<Cost>,
+    seconds: AttentionRates<f64>,
+    costs: AttentionRates<Cost>,
     /// Tokens that a speculating request brings to a step.
     width: u32,
     stages: u32,
@@ -125,7 +125,7 @@ pub struct Prices<'a> {
     launch: f64,
 }
 
-impl<'a> Prices<'a> {
+impl<'a> StepTimeModel<'a> {
     /// Compiles a deployment's prices.
     pub fn new(deployment: &'a Deployment) -> Self {
         let Deployment { pool, target, drafter, calibration, .. } = deployment;
@@ -141,7 +141,7 @@ impl<'a> Prices<'a> {
                 Rates { per_key: rates.per_key + rates.per_capped_key, per_capped_key: Cost::default(), ..rates }
             }
         };
-        let costs = Tariff {
+        let costs = AttentionRates {
             decode: [
                 target.decode_attention(1),
                 target.decode_attention(width) + of_drafter(|draft| draft.decode_attention(1), width - 1),
@@ -163,7 +163,7 @@ impl<'a> Prices<'a> {
             deployment,
             tables: Default::default(),
             beyond_tables: FxHashMap::default(),
-            seconds: Tariff { decode: costs.decode.map(in_seconds), prefill: in_seconds(costs.prefill) },
+            seconds: AttentionRates { decode: costs.decode.map(in_seconds), prefill: in_seconds(costs.prefill) },
             costs,
             width,
             stages: if pipeline.is_some_and(|pipeline| pipeline.regions) {
@@ -227,14 +227,14 @@ impl<'a> Prices<'a> {
 
     /// One micro-batch through all stages, but for attention's work per request and token.
     #[inline]
-    fn pass<T: Amount>(&mut self, work: &Work) -> T {
+    fn pass<T: Amount>(&mut self, work: &BatchShape) -> T {
         let width = self.width(work.speculating);
         let (tokens, all_tokens) = (work.decodes * width + work.prefill, work.all_decodes * width + work.all_prefill);
         self.pass_of(work, tokens, all_tokens, work.decodes * width + work.prompts)
     }
 
     #[inline]
-    fn pass_of<T: Amount>(&mut self, work: &Work, tokens: u32, all_tokens: u32, rows: u32) -> T {
+    fn pass_of<T: Amount>(&mut self, work: &BatchShape, tokens: u32, all_tokens: u32, rows: u32) -> T {
         let mut time = T::part(self, Part::Local, tokens)
             + T::part(self, Part::Pooled, all_tokens)
             + T::part(self, Part::Head, rows);
@@ -260,17 +260,17 @@ impl<'a> Prices<'a> {
 
     /// The decodes' pass without their context, their micro-batches, and the share of the context in each.
     #[inline]
-    fn decode_pass<T: Amount>(&mut self, work: &Work) -> (T, u32, f64) {
-        let alone = Work {
+    fn decode_pass<T: Amount>(&mut self, work: &BatchShape) -> (T, u32, f64) {
+        let alone = BatchShape {
             decodes: work.decodes,
             all_decodes: work.all_decodes,
             speculating: work.speculating,
-            ..Work::default()
+            ..BatchShape::default()
         };
         if self.stages == 1 {
             return (self.pass(&alone), 1, 1.0);
         }
-        let split = Work {
+        let split = BatchShape {
             decodes: work.decodes.div_ceil(self.stages),
             all_decodes: work.all_decodes.div_ceil(self.stages),
             ..alone
@@ -290,17 +290,17 @@ impl<'a> Prices<'a> {
         )
     }
 
-    fn serial(&self, work: &Work) -> f64 {
+    fn serial(&self, work: &BatchShape) -> f64 {
         self.per_step + self.per_sequence * f64::from(work.decodes * self.width(work.speculating) + work.prompts)
     }
 
     /// The price of a step in which `work.decodes` requests decode and no prompt is computed.
     #[inline]
-    pub fn decode_line(&mut self, work: &Work) -> Line {
+    pub fn decode_line(&mut self, work: &BatchShape) -> LinearStepTime {
         let (pass, _, share): (f64, _, _) = self.decode_pass(work);
         let rates = &self.seconds.decode[usize::from(work.speculating)];
-        let slope = |rate: f64| (rate * share * (1e12 / Line::SUBTOKENS as f64) + 0.999) as u64;
-        Line {
+        let slope = |rate: f64| (rate * share * (1e12 / LinearStepTime::SUBTOKENS as f64) + 0.999) as u64;
+        LinearStepTime {
             base: Time::from_secs(pass + rates.per_query * f64::from(work.decodes) * share).0,
             slope: slope(rates.per_key),
             capped_slope: slope(rates.per_capped_key),
@@ -311,7 +311,7 @@ impl<'a> Prices<'a> {
 
     /// A step's time, and how much later than its end the last prompt token leaves the pipeline.
     #[inline]
-    fn step<T: Amount>(&mut self, work: &Work) -> (T, f64) {
+    fn step<T: Amount>(&mut self, work: &BatchShape) -> (T, f64) {
         let tariff = T::tariff(self);
         let reading = tariff.decode[usize::from(work.speculating && work.decodes > 0)].of(
             work.decodes.into(),
@@ -329,7 +329,7 @@ impl<'a> Prices<'a> {
     }
 
     /// One rotation of a pipeline: the larger of one pass, and of the occupied micro-batches times the stage time.
-    fn rotation<T: Amount>(&mut self, work: &Work, reading: T, prefilling: T, launch: f64) -> (T, f64) {
+    fn rotation<T: Amount>(&mut self, work: &BatchShape, reading: T, prefilling: T, launch: f64) -> (T, f64) {
         let stages = f64::from(self.stages);
         let (mut busy, mut longest, mut drained) = (T::default(), 0.0_f64, 0.0);
         // Prompt tokens that ride in the decodes' micro-batches, and the time that this saves.
@@ -348,7 +348,7 @@ impl<'a> Prices<'a> {
             let [prefill, all_prefill, prompts] =
                 [work.prefill, work.all_prefill, work.prompts].map(|count| count.div_ceil(chunks));
             let attention = if work.decodes > 0 { prefilling } else { prefilling + reading };
-            let pass = self.pass::<T>(&Work { prefill, all_prefill, prompts, ..Work::default() })
+            let pass = self.pass::<T>(&BatchShape { prefill, all_prefill, prompts, ..BatchShape::default() })
                 + attention * (1.0 / f64::from(chunks));
             let pass = pass.at_least(launch);
             busy = busy + pass * f64::from(chunks);
@@ -362,26 +362,26 @@ impl<'a> Prices<'a> {
 
     /// The time of any step, and how much later than its end the last prompt token leaves the pipeline.
     #[inline]
-    pub fn time(&mut self, work: &Work) -> (Time, Time) {
+    pub fn time(&mut self, work: &BatchShape) -> (Time, Time) {
         let (seconds, lag): (f64, _) = self.step(work);
         (Time::from_secs(seconds).clamp(Time::TICK, Time::DAY), Time::from_secs(lag))
     }
 
     /// A step's time by cause, with the work that one device per stage does in it.
-    pub fn explain(&mut self, work: &Work) -> Cost {
+    pub fn explain(&mut self, work: &BatchShape) -> Cost {
         self.step(work).0
     }
 
     /// Seconds for one request's decode step, without context or drafts.
     pub fn lone_step(&mut self) -> f64 {
-        self.step::<f64>(&Work { decodes: 1, all_decodes: 1, ..Work::default() }).0
+        self.step::<f64>(&BatchShape { decodes: 1, all_decodes: 1, ..BatchShape::default() }).0
     }
 
     /// Seconds for one prompt of `tokens` on an idle replica.
     pub fn lone_prefill(&mut self, tokens: u32) -> f64 {
         let chunk = if self.deployment.pool.engine.chunked_prefill { self.prefill_budget(0) } else { tokens }.max(1);
         let (steps, cap) = (tokens.div_ceil(chunk).max(1), self.deployment.pool.model.context_cap());
-        let mut middle = Work { prompts: 1, ..Work::default() };
+        let mut middle = BatchShape { prompts: 1, ..BatchShape::default() };
         middle.add_chunk((tokens - tokens / steps) / 2, (tokens / steps).max(1), cap);
         let (seconds, lag): (f64, _) = self.step(&middle);
         seconds * f64::from(steps) + lag
@@ -396,13 +396,13 @@ impl<'a> Prices<'a> {
             (batch.div_ceil(self.deployment.parallel().ranks()), demand.input_tokens + demand.output_tokens / 2.0);
         let capped = pool.model.context_cap().map_or(0.0, |cap| tokens.min(cap.into()));
         let [context, capped_context] = [tokens, capped].map(|each| each * f64::from(decodes));
-        let work = Work {
+        let work = BatchShape {
             decodes,
             all_decodes: batch,
             speculating: speculation.is_some(),
             context,
             capped_context,
-            ..Work::default()
+            ..BatchShape::default()
         };
         self.step::<f64>(&work).0 / speculation.map_or(1.0, |speculation| speculation.mean_length())
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Group, Sample};
 use crate::cost::Cost;
-use crate::deployment::{Deployment, Line, Prices, Work};
+use crate::deployment::{BatchShape, Deployment, LinearStepTime, StepTimeModel};
 use crate::profile::Dtype;
 use crate::scenario::{Parallel, Role};
 use crate::units::Time;
@@ -38,11 +38,11 @@ pub(crate) struct StepSums {
 
 impl StepSums {
     /// The mean step.
-    fn mean(&self) -> Work {
+    fn mean(&self) -> BatchShape {
         let steps = self.steps as f64;
         let whole = |sum: u64| (sum as f64 / steps).round() as u32;
-        let tokens = |sum: u128| sum as f64 / Line::SUBTOKENS as f64 / steps;
-        Work {
+        let tokens = |sum: u128| sum as f64 / LinearStepTime::SUBTOKENS as f64 / steps;
+        BatchShape {
             decodes: whole(self.decodes),
             all_decodes: whole(self.all_decodes).max(whole(self.decodes)),
             speculating: self.speculating * 2 > self.steps,
@@ -72,7 +72,7 @@ pub(crate) struct Activity {
 
 /// One pool's counters.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Meter {
+pub(crate) struct SchedulerStats {
     pub activity: Activity,
     pub peak_running: u32,
     pub preemptions: u64,
@@ -167,7 +167,7 @@ pub struct PoolSummary {
     pub served: Option<Box<Group>>,
 }
 
-impl Meter {
+impl SchedulerStats {
     /// The results of a pool on simulated hardware, from the `activity` and `samples` of a measured `span`.
     pub(crate) fn summarise(
         &self,
@@ -182,12 +182,12 @@ impl Meter {
         let mean_replicas =
             if pool.autoscale.is_some() { billed / span.max(Time::TICK).0 as f64 } else { pool.replicas.into() };
         let mean_devices = mean_replicas * f64::from(parallel.devices());
-        let mut prices = Prices::new(deployment);
+        let mut step_times = StepTimeModel::new(deployment);
         let mut total = Cost::default();
         let [decode, prefill] = activity.phases.each_ref().map(|sums| {
             let work = (sums.steps > 0).then(|| sums.mean())?;
             // A step's work is that of one device per stage.
-            let cost = prices.explain(&work);
+            let cost = step_times.explain(&work);
             let per_device = cost * (1.0 / f64::from(parallel.pp));
             total = total + per_device * sums.steps as f64;
             let step_seconds = sums.time as f64 / 1e12 / sums.steps as f64;
@@ -201,7 +201,7 @@ impl Meter {
             Some(PhaseSummary {
                 time_share: sums.time as f64 / billed,
                 step_ms: step_seconds * 1e3,
-                tokens_per_step: (sums.all_decodes * u64::from(prices.width(work.speculating)) + sums.all_prefill)
+                tokens_per_step: (sums.all_decodes * u64::from(step_times.width(work.speculating)) + sums.all_prefill)
                     as f64
                     / sums.steps as f64,
                 bound: bound.to_owned(),

@@ -1,8 +1,8 @@
 //! Sums over a decoding batch, as functions of the step counter. A step changes nothing here.
 
-use crate::deployment::Line;
+use crate::deployment::LinearStepTime;
 
-const SUB: i64 = Line::SUBTOKENS;
+const SUB: i64 = LinearStepTime::SUBTOKENS;
 
 /// Context in subtokens, of one request or of many: `offset + rate * step`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use crate::deployment::{Deployment, KvLayout};
 use crate::profile::{Batching, Reserve};
 use crate::scenario::Role;
 
-pub(crate) struct Rules<'a> {
+pub(crate) struct SchedulerConfig<'a> {
     pub deployment: &'a Deployment,
     pub kv: KvLayout,
     pub ranks: u32,
@@ -32,7 +32,7 @@ pub(crate) struct Rules<'a> {
     pub max_stretch: u64,
 }
 
-impl<'a> Rules<'a> {
+impl<'a> SchedulerConfig<'a> {
     pub(crate) fn new(deployment: &'a Deployment, pinned_outputs: bool, track_gaps: bool, max_stretch: u64) -> Self {
         let (pool, kv, ranks) = (&deployment.pool, deployment.kv, deployment.parallel().ranks());
         let engine = &pool.engine;

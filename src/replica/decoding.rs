@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use super::batch::Growth;
 use super::sequence::{Handle, State, Stint};
-use super::{Event, Replica, Rules, Shared, Sink};
-use crate::deployment::Line;
+use super::{EngineEvent, EngineOutputs, PoolContext, Replica, SchedulerConfig};
+use crate::deployment::LinearStepTime;
 use crate::random::combine;
 use crate::units::Time;
 
@@ -36,22 +36,23 @@ impl Stint {
 impl Replica {
     /// Starts a stint: settles how many steps the rest of the output takes, and adds the request to the sums.
     #[inline]
-    pub(super) fn join(&mut self, slot: u32, rules: &Rules<'_>) {
+    pub(super) fn join(&mut self, slot: u32, config: &SchedulerConfig<'_>) {
         let sequence = &mut self.sequences[slot as usize];
         let rank = &mut self.ranks[sequence.rank as usize];
         let (request, step) = (&sequence.request, self.step);
         let left = request.output - sequence.generated;
-        let (steps, rate) = match rules.acceptance.as_ref().filter(|_| self.speculating) {
+        let (steps, rate) = match config.acceptance.as_ref().filter(|_| self.speculating) {
             Some(acceptance) => {
                 // A first token has no drafts in front of it.
                 let plain = u32::from(sequence.generated == 0);
                 let steps = plain + acceptance.steps(left - plain, combine(request.key, sequence.generated.into()));
-                (u64::from(steps), i64::from(left) * Line::SUBTOKENS / i64::from(steps))
+                (u64::from(steps), i64::from(left) * LinearStepTime::SUBTOKENS / i64::from(steps))
             }
-            None => (left.into(), Line::SUBTOKENS),
+            None => (left.into(), LinearStepTime::SUBTOKENS),
         };
-        let context = i64::from(sequence.known()) * Line::SUBTOKENS;
-        let below_cap = rules.cap.map(|cap| i64::from(cap) * Line::SUBTOKENS - context).filter(|&room| room > 0);
+        let context = i64::from(sequence.known()) * LinearStepTime::SUBTOKENS;
+        let below_cap =
+            config.cap.map(|cap| i64::from(cap) * LinearStepTime::SUBTOKENS - context).filter(|&room| room > 0);
         let hidden = (request.reasoning + 1).saturating_sub(sequence.generated);
         self.serial += 1;
         sequence.state = State::Decoding;
@@ -63,7 +64,7 @@ impl Replica {
             answers_at: if hidden > 0 { step + (steps * u64::from(hidden)).div_ceil(left.into()) } else { u64::MAX },
             ends_at: step + steps,
             growth: Growth { offset: context - rate * step as i64, rate },
-            capped: rules.cap.is_some() && below_cap.is_none(),
+            capped: config.cap.is_some() && below_cap.is_none(),
             stalled_before: self.stalled,
         };
         rank.decoding.push(Handle { order: sequence.order, slot });
@@ -71,7 +72,7 @@ impl Replica {
         if below_cap.is_some() {
             rank.uncapped.change(sequence.stint.growth, 1);
         }
-        rank.charge(sequence, rules);
+        rank.charge(sequence, config);
         self.marks.push(sequence.stint.next_mark(slot));
         self.fresh.push(slot);
         self.decoding += 1;
@@ -79,11 +80,11 @@ impl Replica {
 
     /// Ends a stint: takes the request out of the sums, and brings its output and times up to date.
     #[inline]
-    pub(super) fn leave(&mut self, slot: u32, shared: &mut Shared<'_>) {
+    pub(super) fn leave(&mut self, slot: u32, shared: &mut PoolContext<'_>) {
         let sequence = &mut self.sequences[slot as usize];
         let (rank, stint) = (&mut self.ranks[sequence.rank as usize], sequence.stint);
         rank.all.change(stint.growth, -1);
-        if shared.rules.cap.is_some() && !stint.capped {
+        if shared.config.cap.is_some() && !stint.capped {
             rank.uncapped.change(stint.growth, -1);
         }
         let (done, steps) = (self.step - stint.joined, stint.ends_at - stint.joined);
@@ -96,13 +97,13 @@ impl Replica {
         } else {
             sequence.timing.last_token = self.last_decode_end;
             sequence.timing.stalled += self.stalled - stint.stalled_before - self.stalled_since_decode;
-            if shared.rules.track_gaps {
+            if shared.config.track_gaps {
                 sequence.timing.longest_gap = sequence.timing.longest_gap.max(self.gaps.longest_after(stint.joined));
             }
         }
         if self.speculating {
-            shared.meter.speculated_tokens += made;
-            shared.meter.speculated_steps += done;
+            shared.stats.speculated_tokens += made;
+            shared.stats.speculated_steps += done;
         }
         self.decoding -= 1;
         rank.decoding.swap_remove(stint.position as usize);
@@ -113,7 +114,7 @@ impl Replica {
 
     /// Handles the milestones that the step counter has reached.
     #[inline]
-    pub(super) fn pass_marks(&mut self, now: Time, shared: &mut Shared<'_>, sink: &mut Sink) {
+    pub(super) fn pass_marks(&mut self, now: Time, shared: &mut PoolContext<'_>, outputs: &mut EngineOutputs) {
         while let Some(&Reverse((_, stamp, slot))) = self.marks.peek().filter(|Reverse((due, ..))| *due <= self.step) {
             self.marks.pop();
             let Some(sequence) = self.sequences.get_mut(slot as usize).filter(|sequence| sequence.stint.stamp == stamp)
@@ -127,14 +128,14 @@ impl Replica {
             if sequence.stint.ends_at <= self.step {
                 self.vacate(slot, shared);
                 let sequence = self.sequences.remove(slot as usize);
-                sink.events.push((sequence.ticket, Event::Finished(sequence.timing)));
+                outputs.events.push((sequence.ticket, EngineEvent::Finished(sequence.timing)));
                 continue;
             }
             if sequence.stint.capped_at <= self.step {
                 let rank = &mut self.ranks[sequence.rank as usize];
                 (sequence.stint.capped, sequence.stint.capped_at) = (true, u64::MAX);
                 rank.uncapped.change(sequence.stint.growth, -1);
-                rank.charge(sequence, &shared.rules);
+                rank.charge(sequence, &shared.config);
             }
             self.marks.push(sequence.stint.next_mark(slot));
         }
@@ -142,12 +143,12 @@ impl Replica {
 
     /// Takes an admitted request off its rank, and frees its KV.
     #[inline]
-    pub(super) fn vacate(&mut self, slot: u32, shared: &mut Shared<'_>) {
+    pub(super) fn vacate(&mut self, slot: u32, shared: &mut PoolContext<'_>) {
         let (index, state) = {
             let sequence = &self.sequences[slot as usize];
             (sequence.rank as usize, sequence.state)
         };
-        self.ranks[index].evict(self.step.saturating_sub(1), &shared.rules.kv);
+        self.ranks[index].evict(self.step.saturating_sub(1), &shared.config.kv);
         if state == State::Decoding {
             self.leave(slot, shared);
         }
@@ -158,20 +159,20 @@ impl Replica {
         rank.running -= u32::from(state != State::Parked);
         // The last token that was sampled has no KV yet.
         let tokens = if state == State::Decoding { sequence.known() - 1 } else { sequence.computed };
-        rank.free(sequence, tokens, &shared.rules);
+        rank.free(sequence, tokens, &shared.config);
     }
 
     /// Turns speculation on or off by the size of the batch. Every request's remaining steps are drawn again.
     #[inline]
-    pub(super) fn adapt_speculation(&mut self, shared: &mut Shared<'_>) {
+    pub(super) fn adapt_speculation(&mut self, shared: &mut PoolContext<'_>) {
         let wanted =
-            shared.rules.acceptance.as_ref().is_some_and(|acceptance| self.decoding <= acceptance.max_batch_size);
+            shared.config.acceptance.as_ref().is_some_and(|acceptance| self.decoding <= acceptance.max_batch_size);
         if wanted != self.speculating {
             let slots: Vec<u32> = self.ranks.iter().flat_map(|rank| &rank.decoding).map(|handle| handle.slot).collect();
             slots.iter().for_each(|&slot| self.leave(slot, shared));
             self.marks.clear();
             self.speculating = wanted;
-            slots.iter().for_each(|&slot| self.join(slot, &shared.rules));
+            slots.iter().for_each(|&slot| self.join(slot, &shared.config));
         }
     }
 }

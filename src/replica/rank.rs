@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::Rules;
+use super::SchedulerConfig;
 use super::batch::{Contexts, Growth};
 use super::prefix_cache::{Hold, Path, PrefixCache};
 use super::sequence::{Handle, Sequence, State};
-use crate::deployment::{KvLayout, Line};
+use crate::deployment::{KvLayout, LinearStepTime};
 use crate::profile::Reserve;
 use crate::workload::Request;
 
@@ -34,19 +34,19 @@ pub(super) struct Rank {
 }
 
 impl Rank {
-    pub(super) fn new(rules: &Rules<'_>) -> Self {
-        let block_size = rules.kv.block_size;
+    pub(super) fn new(config: &SchedulerConfig<'_>) -> Self {
+        let block_size = config.kv.block_size;
         Self {
             waiting: BinaryHeap::new(),
             queued: 0,
             running: 0,
             prefilling: Vec::new(),
             decoding: Vec::new(),
-            all: Contexts::new(block_size, rules.slack),
-            uncapped: Contexts::new(block_size, rules.slack),
+            all: Contexts::new(block_size, config.slack),
+            uncapped: Contexts::new(block_size, config.slack),
             fixed: 0,
             promised: 0,
-            ratio: (rules.starting_ratio(), 0),
+            ratio: (config.starting_ratio(), 0),
             cache: PrefixCache::new(block_size),
             host: PrefixCache::new(block_size),
         }
@@ -88,21 +88,22 @@ impl Rank {
     /// The context sum, and the sum with each request cut to the cap.
     #[inline]
     pub(super) fn context(&self, cap: Option<u32>) -> [Growth; 2] {
-        let at_cap = cap.map_or(0, |cap| (self.all.count - self.uncapped.count) * i64::from(cap) * Line::SUBTOKENS);
+        let at_cap =
+            cap.map_or(0, |cap| (self.all.count - self.uncapped.count) * i64::from(cap) * LinearStepTime::SUBTOKENS);
         [self.all.sum, Growth { offset: self.uncapped.sum.offset + at_cap, ..self.uncapped.sum }]
     }
 
     /// Brings the sums up to date with a request's state.
     #[inline]
-    pub(super) fn charge(&mut self, sequence: &mut Sequence, rules: &Rules<'_>) {
-        let kv = &rules.kv;
+    pub(super) fn charge(&mut self, sequence: &mut Sequence, config: &SchedulerConfig<'_>) {
+        let kv = &config.kv;
         let own = match sequence.state {
             State::Arriving | State::Waiting => 0,
             State::Decoding => kv.state + if sequence.stint.capped { kv.window_units(u32::MAX) } else { 0 },
             State::Prefilling | State::AwaitingKv | State::Parked => kv.units(sequence.known()),
         };
         let in_cache = kv.full * i64::from(sequence.hold.blocks);
-        let reserving = rules.reserve != Reserve::None && sequence.state != State::Waiting;
+        let reserving = config.reserve != Reserve::None && sequence.state != State::Waiting;
         let promised = if reserving { kv.units(sequence.horizon) - in_cache } else { 0 };
         self.fixed += own - in_cache - std::mem::replace(&mut sequence.fixed, own - in_cache);
         self.promised += promised - std::mem::replace(&mut sequence.promised, promised);
@@ -118,40 +119,40 @@ impl Rank {
 
     /// Enters a request's first `tokens` in the prefix cache.
     #[inline]
-    pub(super) fn publish(&mut self, sequence: &mut Sequence, tokens: u32, rules: &Rules<'_>) {
-        if rules.prefix_cache && !sequence.path().is_empty() {
+    pub(super) fn publish(&mut self, sequence: &mut Sequence, tokens: u32, config: &SchedulerConfig<'_>) {
+        if config.prefix_cache && !sequence.path().is_empty() {
             let mut hold = sequence.hold;
-            self.cache.hold(sequence.path(), &mut hold, tokens / rules.kv.block_size);
+            self.cache.hold(sequence.path(), &mut hold, tokens / config.kv.block_size);
             sequence.hold = hold;
-            self.charge(sequence, rules);
+            self.charge(sequence, config);
         }
     }
 
     /// Frees a request's blocks, of which the first `tokens` hold KV that the caches may keep.
     #[inline]
-    pub(super) fn free(&mut self, sequence: &mut Sequence, tokens: u32, rules: &Rules<'_>) {
-        self.publish(sequence, tokens, rules);
-        if self.cache.idle > 0 || !sequence.path().is_empty() && rules.prefix_cache {
-            let blocks = tokens / rules.kv.block_size;
+    pub(super) fn free(&mut self, sequence: &mut Sequence, tokens: u32, config: &SchedulerConfig<'_>) {
+        self.publish(sequence, tokens, config);
+        if self.cache.idle > 0 || !sequence.path().is_empty() && config.prefix_cache {
+            let blocks = tokens / config.kv.block_size;
             self.cache.release(sequence.path(), sequence.hold, blocks.saturating_sub(sequence.hold.blocks));
-            if rules.host_blocks > 0 {
+            if config.host_blocks > 0 {
                 let mut copy = Hold::default();
                 self.host.hold(sequence.path(), &mut copy, blocks);
                 self.host.release(sequence.path(), copy, blocks - copy.blocks);
-                self.host.trim(rules.host_blocks);
+                self.host.trim(config.host_blocks);
             }
         }
         sequence.hold = Hold::default();
         sequence.state = State::Waiting;
-        self.charge(sequence, rules);
+        self.charge(sequence, config);
     }
 
     /// The tokens of this prompt that are cached on the device or the host.
-    pub(super) fn cached_tokens(&self, request: &Request, rules: &Rules<'_>) -> u32 {
+    pub(super) fn cached_tokens(&self, request: &Request, config: &SchedulerConfig<'_>) -> u32 {
         let path = Path { shared: request.prefix.as_deref().unwrap_or_default(), own: None };
-        let most = (request.input - 1) / rules.kv.block_size;
-        let on_host = if rules.host_blocks > 0 { self.host.look_up(path, most).blocks } else { 0 };
-        self.cache.look_up(path, most).blocks.max(on_host) * rules.kv.block_size
+        let most = (request.input - 1) / config.kv.block_size;
+        let on_host = if config.host_blocks > 0 { self.host.look_up(path, most).blocks } else { 0 };
+        self.cache.look_up(path, most).blocks.max(on_host) * config.kv.block_size
     }
 
     /// Counts blocks and requests one by one, and panics if the sums disagree or the pool is exceeded.
@@ -159,9 +160,9 @@ impl Rank {
         &self,
         sequences: impl Iterator<Item = &'s Sequence> + Clone,
         step: u64,
-        rules: &Rules<'_>,
+        config: &SchedulerConfig<'_>,
     ) {
-        let kv = &rules.kv;
+        let kv = &config.kv;
         let count = |states: &[State]| sequences.clone().filter(|sequence| states.contains(&sequence.state)).count();
         assert_eq!(self.queued as usize, count(&[State::Waiting]), "waiting requests");
         assert_eq!(
@@ -173,17 +174,20 @@ impl Rank {
             [self.prefilling.len(), self.decoding.len()],
             [count(&[State::Prefilling]), count(&[State::Decoding])]
         );
-        assert!(self.running <= rules.max_running, "the batch limit");
+        assert!(self.running <= config.max_running, "the batch limit");
         self.cache.audit(sequences.clone().map(|sequence| sequence.hold));
         let own = sequences.clone().filter(|sequence| sequence.state != State::Waiting).map(|sequence| {
             let decoding = sequence.state == State::Decoding;
-            let tokens =
-                if decoding { (sequence.stint.growth.at(step) / Line::SUBTOKENS) as u32 } else { sequence.known() };
+            let tokens = if decoding {
+                (sequence.stint.growth.at(step) / LinearStepTime::SUBTOKENS) as u32
+            } else {
+                sequence.known()
+            };
             kv.units(tokens) - kv.full * i64::from(sequence.hold.blocks)
         });
         let (counted, held) = (own.sum::<i64>() + kv.full * self.cache.pinned, self.held(step, kv));
         assert!(held <= kv.capacity, "{held} units held of {}", kv.capacity);
-        assert!(counted == held || rules.slack.is_some() && counted < held, "{counted} units counted, {held} held");
+        assert!(counted == held || config.slack.is_some() && counted < held, "{counted} units counted, {held} held");
         assert!(sequences.count() > 0 || self.promised == 0, "a reserve outlived its request");
     }
 }

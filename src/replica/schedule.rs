@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use super::batch::Growth;
 use super::sequence::{Handle, State};
 use super::stretch::Stretch;
-use super::{Command, Event, Leg, Replica, Rules, Shared, Sink};
-use crate::deployment::{Line, Work};
+use super::{Command, EngineEvent, EngineOutputs, PoolContext, Replica, SchedulerConfig};
+use crate::deployment::{BatchShape, LinearStepTime};
 use crate::metrics::{Blocked, Refusal};
 use crate::profile::{Batching, Reserve};
+use crate::scenario::Role;
 use crate::units::Time;
 
 /// After a retraction, SGLang expects this many more tokens of each request than it has made.
@@ -17,7 +18,13 @@ const RETRACTION_TOKENS: u64 = 20;
 impl Replica {
     /// Carries out the commands from before `before`.
     #[inline]
-    pub(super) fn receive(&mut self, before: Time, now: Time, shared: &mut Shared<'_>, sink: &mut Sink) {
+    pub(super) fn receive(
+        &mut self,
+        before: Time,
+        now: Time,
+        shared: &mut PoolContext<'_>,
+        outputs: &mut EngineOutputs,
+    ) {
         while let Some(&Reverse((_, command, handle))) = self.inbox.peek().filter(|Reverse((at, ..))| *at < before) {
             self.inbox.pop();
             let slot = handle.slot;
@@ -27,14 +34,18 @@ impl Replica {
                 continue;
             };
             match (command, sequence.state) {
-                (Command::Arrive, _) => self.enqueue(handle, &shared.rules, sink),
+                (Command::Arrive, _) => self.enqueue(handle, &shared.config, outputs),
                 (Command::Resume, _) => {
                     sequence.computed = sequence.request.input;
-                    let recompute = shared.rules.deployment.pool.engine.handoff.recompute_first_token;
-                    self.ranks[sequence.rank as usize].publish(sequence, sequence.computed, &shared.rules);
+                    let recompute = shared.config.deployment.pool.engine.handoff.recompute_first_token;
+                    self.ranks[sequence.rank as usize].publish(sequence, sequence.computed, &shared.config);
                     // From here on it is served as any other request, also if it is preempted.
-                    sequence.leg = Leg::Whole;
-                    if recompute { self.join(slot, &shared.rules) } else { self.sample_token(slot, now, shared, sink) }
+                    sequence.role = Role::Colocated;
+                    if recompute {
+                        self.join(slot, &shared.config)
+                    } else {
+                        self.sample_token(slot, now, shared, outputs)
+                    }
                 }
                 (Command::Cancel, state) => {
                     match state {
@@ -50,10 +61,10 @@ impl Replica {
 
     /// Queues a new request on the rank with the least work, counting the part of its prompt that is not cached there.
     #[inline]
-    fn enqueue(&mut self, handle: Handle, rules: &Rules<'_>, sink: &mut Sink) {
+    fn enqueue(&mut self, handle: Handle, config: &SchedulerConfig<'_>, outputs: &mut EngineOutputs) {
         let sequence = &mut self.sequences[handle.slot as usize];
-        if rules.kv.units(sequence.request.input) > rules.kv.capacity {
-            sink.events.push((sequence.ticket, Event::Dropped(Refusal::TooLongForPool)));
+        if config.kv.units(sequence.request.input) > config.kv.capacity {
+            outputs.events.push((sequence.ticket, EngineEvent::Dropped(Refusal::TooLongForPool)));
             self.sequences.remove(handle.slot as usize);
             return;
         }
@@ -61,7 +72,7 @@ impl Replica {
             let request = &sequence.request;
             let load = |index: &usize| {
                 let rank = &self.ranks[*index];
-                let cached = if request.prefix.is_some() { rank.cached_tokens(request, rules) } else { 0 };
+                let cached = if request.prefix.is_some() { rank.cached_tokens(request, config) } else { 0 };
                 i64::from(rank.queued + rank.running) * i64::from(request.input) - 2 * i64::from(cached)
             };
             sequence.rank = (0..self.ranks.len()).min_by_key(load).unwrap_or(0) as u32;
@@ -74,8 +85,8 @@ impl Replica {
 
     /// Preempts the newest requests of the lowest priority until the rank's next step fits.
     #[cold]
-    fn make_room(&mut self, index: usize, shared: &mut Shared<'_>) {
-        while !self.ranks[index].fits(self.step, 0, &shared.rules.kv) {
+    fn make_room(&mut self, index: usize, shared: &mut PoolContext<'_>) {
+        while !self.ranks[index].fits(self.step, 0, &shared.config.kv) {
             let rank = &self.ranks[index];
             let prefilling =
                 rank.prefilling.iter().map(|&slot| Handle { order: self.sequences[slot as usize].order, slot });
@@ -84,13 +95,13 @@ impl Replica {
             self.vacate(victim.slot, shared);
             self.ranks[index].waiting.push(Reverse(victim));
             self.ranks[index].queued += 1;
-            shared.meter.preemptions += 1;
+            shared.stats.preemptions += 1;
         }
-        if shared.rules.reserve == Reserve::Decaying && !shared.rules.pinned_outputs {
+        if shared.config.reserve == Reserve::Decaying && !shared.config.pinned_outputs {
             let (mut expected, mut limits) = (0, 1);
             for handle in &self.ranks[index].decoding {
                 let sequence = &self.sequences[handle.slot as usize];
-                let context = (sequence.stint.growth.at(self.step) / Line::SUBTOKENS) as u64;
+                let context = (sequence.stint.growth.at(self.step) / LinearStepTime::SUBTOKENS) as u64;
                 expected += context - u64::from(sequence.request.input) + RETRACTION_TOKENS;
                 limits += u64::from(sequence.request.max_output);
             }
@@ -99,19 +110,19 @@ impl Replica {
     }
 
     /// Plans the next stretch. False if there is nothing to run.
-    pub(super) fn plan(&mut self, now: Time, shared: &mut Shared<'_>, sink: &mut Sink) -> bool {
+    pub(super) fn plan(&mut self, now: Time, shared: &mut PoolContext<'_>, outputs: &mut EngineOutputs) -> bool {
         self.adapt_speculation(shared);
-        let mut work = Work { speculating: self.speculating, ..Work::default() };
-        let (mut steps, mut reloaded, mut blocked, mut running) = (shared.rules.max_stretch, 0, Blocked::No, 0);
+        let mut work = BatchShape { speculating: self.speculating, ..BatchShape::default() };
+        let (mut steps, mut reloaded, mut blocked, mut running) = (shared.config.max_stretch, 0, Blocked::No, 0);
         for index in 0..self.ranks.len() {
             let mut admitting = true;
-            if !self.ranks[index].fits(self.step, 0, &shared.rules.kv) {
+            if !self.ranks[index].fits(self.step, 0, &shared.config.kv) {
                 self.make_room(index, shared);
                 // A step that preempts admits nobody, but the next one may.
                 (admitting, steps) = (self.ranks[index].decoding.is_empty(), 1);
             }
             if self.ranks[index].queued > 0 || !self.ranks[index].prefilling.is_empty() {
-                let filled = self.fill(index, admitting, now, shared, sink);
+                let filled = self.fill(index, admitting, now, shared, outputs);
                 work.add_rank(&filled.work);
                 (steps, reloaded, blocked) =
                     (steps.min(filled.patience), reloaded.max(filled.reloaded), blocked.max(filled.blocked));
@@ -119,12 +130,12 @@ impl Replica {
             work.decodes = work.decodes.max(self.ranks[index].decoding.len() as u32);
             running += self.ranks[index].running;
         }
-        shared.meter.peak_running = shared.meter.peak_running.max(running);
+        shared.stats.peak_running = shared.stats.peak_running.max(running);
         work.all_decodes = self.decoding;
         if work.all_decodes + work.all_prefill == 0 {
             return false;
         }
-        let context = self.slowest_context(shared.rules.cap, &mut steps);
+        let context = self.slowest_context(shared.config.cap, &mut steps);
         let mut stretch = Stretch {
             start: now,
             end: now,
@@ -137,7 +148,7 @@ impl Replica {
             lag: Time::ZERO,
             blocked,
         };
-        let stalls_decodes = work.all_prefill > 0 && shared.rules.batching == Batching::PrefillFirst;
+        let stalls_decodes = work.all_prefill > 0 && shared.config.batching == Batching::PrefillFirst;
         if stalls_decodes {
             (stretch.work.decodes, stretch.work.all_decodes) = (0, 0);
         } else if work.all_decodes > 0 {
@@ -147,7 +158,7 @@ impl Replica {
             self.price_mixed(&mut stretch, reloaded, shared);
             steps = 1;
         }
-        self.bound(&mut stretch, steps, &shared.rules);
+        self.bound(&mut stretch, steps, &shared.config);
         self.stretch = Some(stretch);
         true
     }
@@ -167,10 +178,10 @@ impl Replica {
         slowest.context(cap)
     }
 
-    /// Prices the decodes alone. Returns the steps for which that price stays linear.
+    /// StepTimeModel the decodes alone. Returns the steps for which that price stays linear.
     #[inline]
-    fn price_decodes(&self, stretch: &mut Stretch, shared: &mut Shared<'_>) -> u64 {
-        let line = shared.prices.decode_line(&stretch.work);
+    fn price_decodes(&self, stretch: &mut Stretch, shared: &mut PoolContext<'_>) -> u64 {
+        let line = shared.step_times.decode_line(&stretch.work);
         let [context, capped] = stretch.context;
         let along = |context: i64, capped: i64| {
             line.slope.saturating_mul(context as u64).saturating_add(line.capped_slope.saturating_mul(capped as u64))
@@ -187,18 +198,19 @@ impl Replica {
         linear
     }
 
-    /// Prices a step with prompts. What it takes beyond the decodes' own price stalls them.
+    /// StepTimeModel a step with prompts. What it takes beyond the decodes' own price stalls them.
     #[inline]
-    fn price_mixed(&self, stretch: &mut Stretch, reloaded: u32, shared: &mut Shared<'_>) {
+    fn price_mixed(&self, stretch: &mut Stretch, reloaded: u32, shared: &mut PoolContext<'_>) {
         let mut work = stretch.work;
         if work.all_decodes > 0 {
-            let [context, capped] = stretch.context.map(|sum| sum.at(self.step) as f64 / Line::SUBTOKENS as f64);
+            let [context, capped] =
+                stretch.context.map(|sum| sum.at(self.step) as f64 / LinearStepTime::SUBTOKENS as f64);
             work.context += context;
             work.capped_context += capped;
         }
-        let (mut time, lag) = shared.prices.time(&work);
+        let (mut time, lag) = shared.step_times.time(&work);
         if reloaded > 0 {
-            time += Time::from_secs(f64::from(reloaded) * shared.rules.reload_per_token);
+            time += Time::from_secs(f64::from(reloaded) * shared.config.reload_per_token);
         }
         (stretch.stall, stretch.lag) = (time - Time(stretch.first), lag);
         (stretch.first, stretch.growth) = (time.0.max(stretch.first), 0);
@@ -206,7 +218,7 @@ impl Replica {
 
     /// Ends the stretch at the next milestone, when memory runs out, or when a command takes effect.
     #[inline]
-    fn bound(&self, stretch: &mut Stretch, mut steps: u64, rules: &Rules<'_>) {
+    fn bound(&self, stretch: &mut Stretch, mut steps: u64, config: &SchedulerConfig<'_>) {
         if steps > 1 {
             let first_token_due = self.fresh.iter().any(|&slot| self.sequences[slot as usize].generated == 0);
             steps = if first_token_due {
@@ -214,11 +226,11 @@ impl Replica {
             } else {
                 steps.min(self.marks.peek().map_or(1, |Reverse((due, ..))| due - self.step))
             };
-            steps = self.ranks.iter().fold(steps, |steps, rank| rank.steps_that_fit(self.step, steps, &rules.kv));
+            steps = self.ranks.iter().fold(steps, |steps, rank| rank.steps_that_fit(self.step, steps, &config.kv));
         }
         stretch.limit(steps);
         if let Some(&Reverse((at, ..))) = self.inbox.peek() {
-            stretch.cut(at, rules.overlap);
+            stretch.cut(at, config.overlap);
         }
     }
 }

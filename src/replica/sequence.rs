@@ -3,12 +3,13 @@
 use super::batch::Growth;
 use super::prefix_cache::{Hold, Path};
 use crate::metrics::Refusal;
+use crate::scenario::Role;
 use crate::units::Time;
 use crate::workload::Request;
 
 /// The cluster's name for one attempt at a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Ticket {
+pub(crate) struct AttemptId {
     pub slot: u32,
     pub attempt: u32,
 }
@@ -18,14 +19,6 @@ pub(crate) struct Ticket {
 pub(crate) struct Handle {
     pub(super) order: u64,
     pub(super) slot: u32,
-}
-
-/// The part of a request that a replica is to serve.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Leg {
-    Whole,
-    Prefill,
-    Decode,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,7 +65,7 @@ impl Timing {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Event {
+pub(crate) enum EngineEvent {
     /// A prefill leg has started, or a decode leg has its memory, of which `cached` tokens need no transfer.
     Admitted {
         cached: u32,
@@ -104,9 +97,9 @@ pub(super) struct Stint {
 
 #[derive(Debug)]
 pub(super) struct Sequence {
-    pub ticket: Ticket,
+    pub ticket: AttemptId,
     pub request: Request,
-    pub leg: Leg,
+    pub role: Role,
     pub order: u64,
     pub state: State,
     pub rank: u32,
@@ -129,11 +122,11 @@ pub(super) struct Sequence {
 
 impl Sequence {
     #[inline]
-    pub(super) fn new(ticket: Ticket, request: Request, leg: Leg, order: u64, arrived: Time) -> Self {
+    pub(super) fn new(ticket: AttemptId, request: Request, role: Role, order: u64, arrived: Time) -> Self {
         Self {
             ticket,
             request,
-            leg,
+            role,
             order,
             state: State::Arriving,
             rank: 0,

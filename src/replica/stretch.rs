@@ -1,7 +1,7 @@
 //! Steps with an unchanged batch, whose times form an arithmetic progression.
 
 use super::batch::Growth;
-use crate::deployment::Work;
+use crate::deployment::BatchShape;
 use crate::metrics::Blocked;
 use crate::units::Time;
 
@@ -14,7 +14,7 @@ pub(super) struct Stretch {
     pub first: u64,
     pub growth: u64,
     /// A stretch with prompt tokens has one step.
-    pub work: Work,
+    pub work: BatchShape,
     /// The slowest rank's context and capped context, by the replica's step counter.
     pub context: [Growth; 2],
     /// The part of the step that decoding requests lose to prompts.

@@ -15,7 +15,7 @@ use crate::units::Time;
 
 /// When a workload stops sending.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Extent {
+pub(crate) enum RunLength {
     Count(u64),
     Duration(Time),
 }
@@ -28,7 +28,7 @@ pub(crate) enum Task {
 pub(crate) struct Traffic<'a> {
     pub workload: &'a Workload,
     /// `None` until a default has been chosen.
-    pub extent: Option<Extent>,
+    pub extent: Option<RunLength>,
     /// Outputs that `max_output_tokens` cut short.
     pub clipped: u64,
     seed: u64,
@@ -79,14 +79,14 @@ impl<'a> Traffic<'a> {
             "trace: it has lengths but no times; add `rate` or `concurrency`"
         );
         traffic.extent = traffic.stated_extent();
-        if let (Some(Extent::Duration(duration)), Some(rate)) = (traffic.extent, workload.rate) {
+        if let (Some(RunLength::Duration(duration)), Some(rate)) = (traffic.extent, workload.rate) {
             let limit = Workload::REQUEST_LIMIT;
             ensure!(
                 rate.0 * duration.secs() <= limit as f64,
                 "{rate} for {duration} is more than the limit of {limit} requests"
             );
         }
-        if let (Some(Extent::Count(count)), Some(rate)) = (traffic.extent, workload.rate) {
+        if let (Some(RunLength::Count(count)), Some(rate)) = (traffic.extent, workload.rate) {
             ensure!(
                 count as f64 / rate.0 <= Time::LIMIT.secs(),
                 "{count} requests at {rate} take longer than the limit of {}",
@@ -96,15 +96,15 @@ impl<'a> Traffic<'a> {
         Ok(traffic)
     }
 
-    fn stated_extent(&self) -> Option<Extent> {
+    fn stated_extent(&self) -> Option<RunLength> {
         let workload = self.workload;
         // A schedule's last stage lasts as long as the one before it.
         let mut starts = workload.schedule.iter().rev().map(|stage| stage.at).chain([Time::ZERO]);
         let scheduled = starts.next().zip(starts.next()).map(|(last, before)| last + (last - before));
         let implied = workload.daily.map(|_| Time::DAY).or(scheduled.filter(|&end| end > Time::ZERO));
-        let count = workload.requests.or(workload.sessions).map(Extent::Count);
-        let whole_trace = self.trace().map(|trace| Extent::Count(trace.rows));
-        count.or(workload.duration.map(Extent::Duration)).or(whole_trace).or(implied.map(Extent::Duration))
+        let count = workload.requests.or(workload.sessions).map(RunLength::Count);
+        let whole_trace = self.trace().map(|trace| RunLength::Count(trace.rows));
+        count.or(workload.duration.map(RunLength::Duration)).or(whole_trace).or(implied.map(RunLength::Duration))
     }
 
     pub(crate) fn trace(&self) -> Option<&TraceInfo> {
@@ -197,7 +197,7 @@ impl<'a> Traffic<'a> {
     /// Whether it has started as many tasks as it was to.
     #[inline]
     pub(crate) fn is_spent(&self) -> bool {
-        self.extent == Some(Extent::Count(self.started))
+        self.extent == Some(RunLength::Count(self.started))
     }
 
     /// The next task and its arrival time, which in a closed loop is `now`. `None` once all are sent.
@@ -221,7 +221,7 @@ impl<'a> Traffic<'a> {
             }
             (_, None) => Some(now),
         };
-        let Some(arrival) = arrival.filter(|&at| !matches!(self.extent, Some(Extent::Duration(end)) if at >= end))
+        let Some(arrival) = arrival.filter(|&at| !matches!(self.extent, Some(RunLength::Duration(end)) if at >= end))
         else {
             return Ok(None);
         };

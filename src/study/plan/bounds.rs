@@ -1,6 +1,6 @@
 //! What physics says of one kind of replica before any simulation. Every bound errs on the side of hope.
 
-use crate::deployment::{Demand, Deployment, Prices, Work};
+use crate::deployment::{BatchShape, Demand, Deployment, StepTimeModel};
 use crate::scenario::{Role, Scenario, Shape};
 use crate::study::Load;
 use crate::units::Time;
@@ -23,7 +23,7 @@ pub(super) struct Bounds {
 
 /// `alone` says that no other pool takes a share of the requests.
 pub(super) fn of(deployment: &Deployment, scenario: &Scenario, demand: &Demand, load: &Load, alone: bool) -> Bounds {
-    let (role, mut prices) = (deployment.pool.role, Prices::new(deployment));
+    let (role, mut step_times) = (deployment.pool.role, StepTimeModel::new(deployment));
     let tenants = scenario.all_tenants();
     // With one plain workload that all reaches this pool, its mean request stands for all.
     let plain = alone && tenants.len() == 1 && scenario.gateway.semantic_cache.is_none();
@@ -36,14 +36,14 @@ pub(super) fn of(deployment: &Deployment, scenario: &Scenario, demand: &Demand, 
         None => 1.0,
     };
     let first_token = slo.and_then(|slo| slo.ttft.into_iter().chain(slo.ttfat).min());
-    let lone = Time::from_secs(prices.lone_prefill(typical as u32));
+    let lone = Time::from_secs(step_times.lone_prefill(typical as u32));
     if let Some(limit) = first_token.filter(|&limit| role != Role::Decode && !demand.shares_prefixes && lone > limit) {
         impossible = Some(format!(
             "one prompt alone takes {lone} to prefill, above the limit of {limit}, so more replicas cannot help"
         ));
     }
     let token_limit = slo.and_then(|slo| slo.tpot).map_or(f64::MAX, Time::secs);
-    let alone_per_token = prices.token_time(1, demand);
+    let alone_per_token = step_times.token_time(1, demand);
     if role != Role::Prefill && alone_per_token * HOPE > token_limit {
         let (time, limit) = (Time::from_secs(alone_per_token), Time::from_secs(token_limit));
         impossible = Some(format!(
@@ -55,13 +55,13 @@ pub(super) fn of(deployment: &Deployment, scenario: &Scenario, demand: &Demand, 
         (1, deployment.room_for(demand).saturating_mul(2).min(deployment.max_batch_size) + 1);
     while too_many - batch > 1 {
         let middle = u32::midpoint(batch, too_many);
-        *(if prices.token_time(middle, demand) <= token_limit { &mut batch } else { &mut too_many }) = middle;
+        *(if step_times.token_time(middle, demand) <= token_limit { &mut batch } else { &mut too_many }) = middle;
     }
     let ranks = deployment.parallel().ranks();
-    let tokens = prices.prefill_budget(0).min(1 << 16);
-    let full = Work { prefill: tokens, all_prefill: tokens * ranks, ..Work::default() };
-    let prefill = demand.input_tokens * prices.time(&full).0.secs() / f64::from(tokens * ranks);
-    let decode = demand.output_tokens * prices.token_time(batch, demand) / f64::from(batch);
+    let tokens = step_times.prefill_budget(0).min(1 << 16);
+    let full = BatchShape { prefill: tokens, all_prefill: tokens * ranks, ..BatchShape::default() };
+    let prefill = demand.input_tokens * step_times.time(&full).0.secs() / f64::from(tokens * ranks);
+    let decode = demand.output_tokens * step_times.token_time(batch, demand) / f64::from(batch);
     let seconds = match role {
         Role::Prefill if !demand.shares_prefixes => prefill,
         Role::Colocated if !demand.shares_prefixes => prefill.max(decode).max(HOPE * (prefill + decode)),
@@ -76,7 +76,7 @@ pub(super) fn of(deployment: &Deployment, scenario: &Scenario, demand: &Demand, 
         impossible,
         load_per_replica,
         batch,
-        lone_prefill: prices.lone_prefill(demand.input_tokens as u32),
+        lone_prefill: step_times.lone_prefill(demand.input_tokens as u32),
         lone_token: alone_per_token,
     }
 }

@@ -8,7 +8,7 @@ use statrs::statistics::{Data, OrderStatistics};
 
 use super::constants::scaled;
 use crate::cost::{Device, ExpertShard};
-use crate::deployment::Work;
+use crate::deployment::BatchShape;
 use crate::error::{Context, Result};
 use crate::input::document::{self, typed};
 use crate::input::table::Table;
@@ -40,7 +40,7 @@ impl Call {
                 rates.fixed + rates.of(1.0, context.into(), context.min(attention.cap().unwrap_or(0)).into()) * batch
             }
             Self::Prefill { attention, batch, context } => {
-                let (rates, mut work) = (device.prefill_attention(attention, 1.0), Work::default());
+                let (rates, mut work) = (device.prefill_attention(attention, 1.0), BatchShape::default());
                 work.add_chunk(0, context, attention.cap());
                 rates.fixed + rates.of(context.into(), work.pairs, work.capped_pairs) * batch
             }
