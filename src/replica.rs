@@ -6,6 +6,7 @@
 //! Read `schedule.rs` for how a step is planned, and `complete.rs` for what happens when it ends.
 
 mod admission;
+mod attempt;
 mod batch;
 mod complete;
 mod config;
@@ -22,10 +23,11 @@ use std::collections::BinaryHeap;
 
 use slab::Slab;
 
+pub(crate) use self::attempt::AttemptId;
 pub(crate) use self::config::SchedulerConfig;
 use self::decoding::{GapHistory, Mark};
 use self::rank::Rank;
-pub(crate) use self::sequence::{AttemptId, EngineEvent, Handle, Timing};
+pub(crate) use self::sequence::{EngineEvent, Handle, Timing};
 use self::sequence::{Sequence, State};
 use self::stretch::Stretch;
 use crate::deployment::StepTimeModel;

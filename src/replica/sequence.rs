@@ -1,18 +1,12 @@
 //! A request as one replica knows it, and what the replica tells the cluster about it.
 
+use super::attempt::AttemptId;
 use super::batch::Growth;
 use super::prefix_cache::{Hold, Path};
 use crate::metrics::Refusal;
 use crate::scenario::Role;
 use crate::units::Time;
 use crate::workload::Request;
-
-/// The cluster's name for one attempt at a request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct AttemptId {
-    pub slot: u32,
-    pub attempt: u32,
-}
 
 /// A replica's name for a request. Handles sort by priority, then by arrival.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
