@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 use self::arguments::{Cli, Command, Data, Judging, Listed, Overrides, Simulation};
 use self::output::{Output, print};
 use self::progress::{Bar, Watcher};
-use crate::error::{Context, Result, bail, ensure, suggest};
-use crate::input::document::{parse_yaml, typed};
+use crate::error::{At, Result, bail, ensure, unknown};
+use crate::input::document::parse_yaml;
+use crate::input::typed;
 use crate::metrics::Summary;
 use crate::report::{Report, RequestLog, printable};
 use crate::scenario::{Scenario, Source};
@@ -183,11 +184,8 @@ fn run(simulation: &Simulation, variant: Option<&str>, per_request: bool, bar: &
     if let Some(name) = variant {
         let points = source.with("sweep", Value::Null)?.points().at(path.display())?;
         let Some(point) = points.iter().find(|point| point.variant.as_deref() == Some(name)) else {
-            bail!(
-                "{}: there is no variant `{name}`; {}",
-                path.display(),
-                suggest(name, points.iter().filter_map(|point| point.variant.as_ref()))
-            )
+            let names = points.iter().filter_map(|point| point.variant.as_ref());
+            return Err(unknown("variant", name, names).at(path.display()));
         };
         source = source.at(point).at(path.display())?;
     }
@@ -225,7 +223,7 @@ fn within_limit(validation: &Validation, limit: &str) -> Result<bool> {
     let Some((name, most)) = limit.split_once('=') else {
         bail!("`{limit}` is not METRIC=SHARE, as in `tpot_mean_ms=12%`")
     };
-    let (metric, most): (Metric, Share) = (typed(&json!(name))?, most.parse()?);
+    let (metric, most): (Metric, Share) = (typed(&json!(name))?, most.parse().at(name)?);
     let Some(error) = validation.summary.all.typical(&[metric]) else {
         bail!("no point has a measured and a predicted `{name}`")
     };

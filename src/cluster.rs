@@ -26,11 +26,11 @@ use self::gateway::GatewayState;
 use self::link::Link;
 use self::measure::Census;
 pub use self::setup::Setup;
-use crate::error::{Error, Result};
+use crate::error::{Infeasible, Result};
 use crate::metrics::{Collector, Histogram, Load, Outcome, Sample, Summary, Timeline};
 use crate::replica::{AttemptId, EngineEvent, EngineOutputs, Replica};
 use crate::scenario::{Measure, Scenario};
-use crate::units::{Time, figure};
+use crate::units::Time;
 use crate::workload::Request;
 
 /// The most requests in flight at once.
@@ -157,10 +157,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
         while !self.census.is_over() {
             let (now, due) = self.calendar.next().expect("an open request always has an event ahead");
             if now > Time::LIMIT {
-                return Err(Error::Infeasible(format!(
-                    "the run would last longer than the limit of {}; send fewer requests",
-                    Time::LIMIT
-                )));
+                return Err(Infeasible::RunTooLong { limit: Time::LIMIT }.into());
             }
             self.now = now;
             match due {
@@ -189,10 +186,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
             Timer::Scale(pool) => self.autoscale(pool as usize),
         }
         if self.calls.len() + self.sessions.len() > IN_FLIGHT_LIMIT {
-            let limit = figure(IN_FLIGHT_LIMIT as f64);
-            return Err(Error::Infeasible(format!(
-                "the cluster is so overloaded that more than the limit of {limit} requests wait; lower the load"
-            )));
+            return Err(Infeasible::TooManyInFlight { limit: IN_FLIGHT_LIMIT }.into());
         }
         Ok(())
     }

@@ -12,10 +12,10 @@ pub use layout::layouts;
 pub use step_time::{LinearStepTime, StepTimeModel};
 
 use crate::cost::{Device, Forward, KvBytes, MemoryBudget, Placement, Precision};
-use crate::error::{Error, Result};
+use crate::error::{Infeasible, MemoryShortfall};
 use crate::profile::Calibration;
 use crate::scenario::{Parallel, Role, Served};
-use crate::units::{Bandwidth, Bytes, figure};
+use crate::units::{Bandwidth, Bytes};
 
 /// What the workloads ask of a pool, for choosing its layout and the length of a run.
 #[derive(Debug, Clone, Copy, Default)]
@@ -59,16 +59,19 @@ pub struct Deployment {
 
 impl Deployment {
     /// Fits the pool's model to its layout, or to the smallest useful one if it gives none.
-    pub fn new(pool: &Served, demand: &Demand) -> Result<Self> {
+    pub fn new(pool: &Served, demand: &Demand) -> Result<Self, Infeasible> {
         let Some(parallel) = pool.parallel else { return layout::choose(pool, demand) };
-        Self::with_layout(pool, parallel, demand).map_err(|error| match layout::choose(pool, demand) {
-            Ok(other) => Error::Infeasible(format!("{error}. This would work: {}", layout::as_yaml(other.parallel()))),
-            Err(_) => error,
+        Self::with_layout(pool, parallel, demand).map_err(|cause| match layout::choose(pool, demand) {
+            Ok(other) => {
+                let Parallel { tp, pp, .. } = other.parallel();
+                Infeasible::OtherLayoutWorks { cause: Box::new(cause), tp, pp }
+            }
+            Err(_) => cause,
         })
     }
 
     /// Fits the pool's model to one layout.
-    pub fn with_layout(pool: &Served, parallel: Parallel, demand: &Demand) -> Result<Self> {
+    pub fn with_layout(pool: &Served, parallel: Parallel, demand: &Demand) -> Result<Self, Infeasible> {
         let Served { hardware, engine, model, .. } = pool;
         layout::check_division(model, hardware, parallel)?;
         let precision = Precision::settle(&pool.quantization, model, hardware);
@@ -102,26 +105,20 @@ impl Deployment {
         // An engine will not start unless one request of its stated limit fits. A logged pool shows that it did.
         let longest = engine.max_context.filter(|_| engine.kv_tokens.is_none());
         if memory.weights > hardware.memory || kv.units(longest.unwrap_or(1)) > kv.capacity {
-            let MemoryBudget { usable, weights, working, kv: room } = memory;
-            let need = longest.map(|tokens| {
-                let needed = Bytes(per_device.of(tokens.into(), kv.window));
-                format!(", where one request of {} tokens needs {needed}", figure(tokens.into()))
-            });
-            return Err(Error::Infeasible(format!(
-                "{what} does not fit: of each device's {} the engine may use {usable}, and needs {weights} for weights \
-                 and {working} of working memory, so {} is left for KV{}",
-                hardware.memory,
-                if room.0 > 0.0 { room.to_string() } else { "nothing".to_owned() },
-                need.unwrap_or_default()
-            )));
+            let shortfall = MemoryShortfall {
+                device: hardware.memory,
+                usable: memory.usable,
+                weights: memory.weights,
+                working: memory.working,
+                kv: memory.kv,
+                longest_request: longest.map(|tokens| (tokens, Bytes(per_device.of(tokens.into(), kv.window)))),
+            };
+            return Err(Infeasible::OutOfMemory { deployment: what, shortfall });
         }
 
         let host = Bytes(hardware.host.memory.0 * f64::from(parallel.devices()));
         if let Some(cache) = engine.host_cache.filter(|cache| *cache > host) {
-            return Err(Error::Infeasible(format!(
-                "{what} has {host} of host memory, too little for a `host_cache` of {cache}; lower it, or raise the \
-                 hardware's `host.memory`"
-            )));
+            return Err(Infeasible::HostCacheTooLarge { deployment: what, host_memory: host, host_cache: cache });
         }
 
         let calibration = pool.calibration.clone().unwrap_or_default();

@@ -43,7 +43,7 @@ pub mod cli;
 pub mod cluster;
 pub mod cost;
 pub mod deployment;
-mod error;
+pub mod error;
 mod input;
 pub mod metrics;
 pub mod profile;

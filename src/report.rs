@@ -5,6 +5,7 @@
 mod accuracy;
 mod catalog;
 mod chart;
+mod errors;
 mod folder;
 mod html;
 mod plan;

@@ -25,7 +25,7 @@ pub use source::Source;
 pub use speculation::{Method, Speculation};
 pub use workload::{Arrivals, Daily, Measure, Session, Workload};
 
-use crate::error::{Context, Result, bail, ensure, suggest, within};
+use crate::error::{At, Result, ensure, unknown, within};
 use crate::profile::{Calibration, Quantization};
 use crate::units::{Rate, Time};
 
@@ -191,7 +191,7 @@ impl Scenario {
     /// Checks that requests can be sent to a pool of this name.
     fn check_entry(&self, name: &str) -> Result<()> {
         let Some(pool) = self.pools.get(name) else {
-            bail!("there is no pool `{name}`; {}", suggest(name, self.pools.keys()))
+            return Err(unknown("pool", name, self.pools.keys()));
         };
         ensure!(pool.role() != Role::Decode, "`{name}` is a decode pool; name the prefill pool in front of it");
         Ok(())

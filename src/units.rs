@@ -9,7 +9,24 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
-use crate::error::{Error, Result, bail, ensure};
+/// Why some text is not a quantity.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message describes it")]
+pub enum QuantityError {
+    #[error("`{text}` has a comma; write a decimal point and no separators, as in `{example}`")]
+    Comma { text: String, example: &'static str },
+    #[error("`{text}` is not a quantity such as `{example}`")]
+    NotANumber { text: String, example: &'static str },
+    #[error("`{text}` needs a unit, as in `{example}`")]
+    NoUnit { text: String, example: &'static str },
+    #[error("`{text}` has an unknown unit; use one of {}", known.join(", "))]
+    UnknownUnit { text: String, known: Vec<&'static str> },
+    #[error("`{text}` must not be negative")]
+    Negative { text: String },
+    #[error("`{text}` is above the limit of {limit}")]
+    TooLarge { text: String, limit: String },
+}
 
 /// Unit names and their sizes. Those before the first empty name are used for printing, largest first.
 type Units = &'static [(&'static str, f64)];
@@ -21,9 +38,13 @@ pub(crate) fn split_quantity(text: &str) -> Option<(f64, &str)> {
     (1..=numeric).rev().find_map(|end| Some((text[..end].parse().ok()?, text[end..].trim())))
 }
 
-fn parse(text: &str, units: Units, example: &str) -> Result<f64> {
-    ensure!(!text.contains(','), "`{text}` has a comma; write a decimal point and no separators, as in `{example}`");
-    let Some((number, unit)) = split_quantity(text) else { bail!("`{text}` is not a quantity such as `{example}`") };
+/// The value in base units, which is at most `limit`.
+fn parse(text: &str, units: Units, example: &'static str, limit: f64) -> Result<f64, QuantityError> {
+    let own = || text.to_owned();
+    if text.contains(',') {
+        return Err(QuantityError::Comma { text: own(), example });
+    }
+    let (number, unit) = split_quantity(text).ok_or_else(|| QuantityError::NotANumber { text: own(), example })?;
     let known = || units.iter().filter(|(_, size)| *size > 0.0);
     // Letter case is forgiven unless it separates bits from bytes.
     let size = known()
@@ -32,15 +53,24 @@ fn parse(text: &str, units: Units, example: &str) -> Result<f64> {
     let value = match size {
         Some((_, size)) => number * size,
         None if unit.is_empty() && number == 0.0 => 0.0,
-        None if unit.is_empty() => bail!("`{text}` needs a unit, as in `{example}`"),
+        None if unit.is_empty() => return Err(QuantityError::NoUnit { text: own(), example }),
         None => {
-            let names: Vec<&str> = known().map(|(name, _)| *name).filter(|name| !name.is_empty()).collect();
-            bail!("`{text}` has an unknown unit; use one of {}", names.join(", "))
+            let known = known().map(|(name, _)| *name).filter(|name| !name.is_empty()).collect();
+            return Err(QuantityError::UnknownUnit { text: own(), known });
         }
     };
-    ensure!(value >= 0.0, "`{text}` must not be negative");
-    ensure!(value < 1e24, "`{text}` is too large");
+    if value < 0.0 {
+        return Err(QuantityError::Negative { text: own() });
+    }
+    if value > limit {
+        return Err(QuantityError::TooLarge { text: own(), limit: for_people(limit, units) });
+    }
     Ok(value)
+}
+
+fn for_people(value: f64, units: Units) -> String {
+    let (number, unit) = scaled(value, units);
+    join(figure(number), unit)
 }
 
 fn scaled(value: f64, units: Units) -> (f64, &'static str) {
@@ -84,11 +114,16 @@ pub(crate) fn significant(value: f64, digits: usize) -> f64 {
 pub trait Quantity: Copy {
     /// The value in its base unit.
     fn value(self) -> f64;
+    /// The nearest quantity to a value in that unit.
+    fn from_value(value: f64) -> Self;
 }
 
 impl Quantity for f64 {
     fn value(self) -> f64 {
         self
+    }
+    fn from_value(value: f64) -> Self {
+        value
     }
 }
 
@@ -96,37 +131,39 @@ impl Quantity for u32 {
     fn value(self) -> f64 {
         self.into()
     }
+    fn from_value(value: f64) -> Self {
+        value.round() as Self
+    }
 }
 
 macro_rules! written_with_units {
-    ($name:ident, $example:literal, $units:expr) => {
+    ($name:ident, $example:literal, up to $most:expr, $units:expr) => {
         impl $name {
             const UNITS: Units = $units;
         }
 
         impl FromStr for $name {
-            type Err = Error;
-            fn from_str(text: &str) -> Result<Self> {
-                Self::checked(parse(text, Self::UNITS, $example)?)
+            type Err = QuantityError;
+            fn from_str(text: &str) -> Result<Self, QuantityError> {
+                parse(text, Self::UNITS, $example, $most).map(Self::from_value)
             }
         }
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let (number, unit) = scaled(self.value(), Self::UNITS);
-                f.pad(&join(figure(number), unit))
+                f.pad(&for_people(self.value(), Self::UNITS))
             }
         }
 
         impl Serialize for $name {
-            fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 let (number, unit) = scaled(self.value(), Self::UNITS);
                 serializer.serialize_str(&join(significant(number, 12), unit))
             }
         }
 
         impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 match Value::deserialize(deserializer)? {
                     Value::String(text) => text.parse(),
                     other => other.to_string().parse(),
@@ -152,20 +189,16 @@ macro_rules! quantity {
         #[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd)]
         pub struct $name(pub f64);
 
-        impl $name {
-            fn checked(value: f64) -> Result<Self> {
-                ensure!(value <= $most, "{} is above the limit of {}", Self(value), Self($most));
-                Ok(Self(value))
-            }
-        }
-
         impl Quantity for $name {
             fn value(self) -> f64 {
                 self.0
             }
+            fn from_value(value: f64) -> Self {
+                Self(value)
+            }
         }
 
-        written_with_units!($name, $example, $units);
+        written_with_units!($name, $example, up to $most, $units);
     };
 }
 
@@ -250,22 +283,21 @@ impl Time {
     pub fn ms(self) -> f64 {
         self.0 as f64 / 1e9
     }
-
-    fn checked(seconds: f64) -> Result<Self> {
-        ensure!(seconds <= Self::LIMIT.secs(), "{} s is above the limit of {}", figure(seconds), Self::LIMIT);
-        Ok(Self::from_secs(seconds))
-    }
 }
 
 impl Quantity for Time {
     fn value(self) -> f64 {
         self.secs()
     }
+    fn from_value(value: f64) -> Self {
+        Self::from_secs(value)
+    }
 }
 
 written_with_units!(
     Time,
     "500 ms",
+    up to Time::LIMIT.secs(),
     &[
         ("days", 86400.0),
         ("h", 3600.0),

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::arguments::Saving;
 use super::progress::Bar;
-use crate::error::{Context, Result};
+use crate::error::{At, Result};
 use crate::report::{Folder, Report, printable, slug};
 use crate::study::{Shard, Sweep};
 

@@ -1,6 +1,6 @@
 //! The files that `init` prints.
 
-use crate::error::{Result, bail, suggest};
+use crate::error::{Result, bail, unknown};
 use crate::scenario::Source;
 
 const TEMPLATES: [(&str, &str); 4] = [
@@ -15,6 +15,6 @@ pub(super) fn find(name: &str) -> Result<&'static str> {
     match all().find(|(known, _)| *known == name) {
         Some((_, text)) => Ok(text),
         None if name.contains('.') => bail!("`init` prints a file; to save one, run `tokencast init > {name}`"),
-        None => bail!("there is no starting point `{name}`; {}", suggest(name, all().map(|(name, _)| name))),
+        None => Err(unknown("starting point", name, all().map(|(name, _)| name))),
     }
 }

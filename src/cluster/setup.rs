@@ -1,7 +1,7 @@
 //! What is settled before a run: each pool's deployment, and how long each workload sends.
 
 use crate::deployment::{Demand, Deployment, StepTimeModel};
-use crate::error::{Context, Result};
+use crate::error::{At, Error, Result};
 use crate::metrics::Groups;
 use crate::random::combine;
 use crate::scenario::{Measure, Pool, Role, Scenario, Tenant};
@@ -50,7 +50,10 @@ impl<'a> Setup<'a> {
             tenants.iter().map(|tenant| Self::traffic(scenario, tenant)).collect::<Result<_>>()?;
         let demand = combined(&traffic);
         let deploy = |(name, pool): (&String, &Pool)| {
-            pool.served().map(|pool| Deployment::new(pool, &demand)).transpose().at(format_args!("pools.{name}"))
+            pool.served()
+                .map(|pool| Deployment::new(pool, &demand).map_err(Error::from))
+                .transpose()
+                .at(format_args!("pools.{name}"))
         };
         let deployments: Vec<_> = scenario.pools.iter().map(deploy).collect::<Result<_>>()?;
 

@@ -1,7 +1,7 @@
 //! Which layouts divide a model, and which of them to take when the scenario names none.
 
 use super::{Demand, Deployment};
-use crate::error::{Error, Result};
+use crate::error::{Indivisible, Infeasible};
 use crate::profile::{Attention, Hardware, Model};
 use crate::scenario::{Parallel, Role, Served};
 
@@ -11,31 +11,32 @@ const USEFUL_OPEN: u32 = 16;
 const MOST_STAGES: u32 = 16;
 
 /// Refuses a layout that does not divide the model.
-pub(super) fn check_division(model: &Model, hardware: &Hardware, parallel: Parallel) -> Result<()> {
+pub(super) fn check_division(model: &Model, hardware: &Hardware, parallel: Parallel) -> Result<(), Infeasible> {
     let Parallel { tp, pp, ep, .. } = parallel;
-    let refuse = |reason: String| Err(Error::Infeasible(reason));
-    let (name, depth, shards) = (&model.name, model.depth(), tp / parallel.ranks());
-    if pp > depth {
-        return refuse(format!("pp {pp} is more than the {depth} layers of {name}"));
+    let refuse = |cause| Err(Infeasible::Indivisible { model: model.name.clone(), cause });
+    let experts = model.experts().map_or(0, |moe| moe.experts);
+    if pp > model.depth() {
+        return refuse(Indivisible::MoreStagesThanLayers { pp, layers: model.depth() });
     }
-    if ep > model.experts().map_or(1, |moe| moe.experts) {
-        return refuse(format!(
-            "ep {ep} is more than the {} experts of {name}",
-            model.experts().map_or(0, |moe| moe.experts)
-        ));
+    if ep > experts.max(1) {
+        return refuse(Indivisible::MoreGroupsThanExperts { ep, experts });
     }
     if !tp.is_multiple_of(ep) {
-        return refuse(format!("ep {ep} does not divide tp {tp}; the experts are spread over the tp devices"));
+        return refuse(Indivisible::ExpertGroups { ep, tp });
     }
-    for (_, attention) in model.attentions().filter(|_| hardware.splits_by_head) {
+    if !hardware.splits_by_head {
+        return Ok(());
+    }
+    let shards = tp / parallel.ranks();
+    for (_, attention) in model.attentions() {
         if !attention.heads().is_multiple_of(shards) {
-            return refuse(format!("tp {tp} does not divide the {} attention heads of {name}", attention.heads()));
+            return refuse(Indivisible::AttentionHeads { tp, heads: attention.heads() });
         }
         if let Attention::Grouped { kv_heads, .. } = attention
             && !kv_heads.is_multiple_of(shards)
             && !shards.is_multiple_of(kv_heads)
         {
-            return refuse(format!("tp {tp} is neither a divisor nor a multiple of the {kv_heads} KV heads of {name}"));
+            return refuse(Indivisible::KvHeads { tp, kv_heads });
         }
     }
     Ok(())
@@ -59,14 +60,14 @@ pub fn layouts(model: &Model, hardware: &Hardware) -> Vec<Parallel> {
 }
 
 /// The first layout with useful KV room; failing that, the first that holds a long request, or starts at all.
-pub(super) fn choose(pool: &Served, demand: &Demand) -> Result<Deployment> {
+pub(super) fn choose(pool: &Served, demand: &Demand) -> Result<Deployment, Infeasible> {
     let wanted = match (pool.role, demand.clients) {
         (Role::Prefill, _) => 4,
         (_, Some(clients)) => clients.div_ceil(pool.replicas).min(USEFUL_CLIENTS),
         (_, None) => USEFUL_OPEN,
     };
     let mut best: Option<(bool, Deployment)> = None;
-    let mut refusal = Error::Infeasible("no layout divides the model".to_owned());
+    let mut largest = None;
     for parallel in layouts(&pool.model, &pool.hardware) {
         match Deployment::with_layout(pool, parallel, demand) {
             Ok(deployment) => {
@@ -81,12 +82,8 @@ pub(super) fn choose(pool: &Served, demand: &Demand) -> Result<Deployment> {
                     best = Some((holds_longest, deployment));
                 }
             }
-            Err(error) => refusal = error.at("no layout works; the largest was tried"),
+            Err(cause) => largest = Some(Box::new(cause)),
         }
     }
-    best.map(|(_, deployment)| deployment).ok_or(refusal)
-}
-
-pub(super) fn as_yaml(Parallel { tp, pp, .. }: Parallel) -> String {
-    if pp > 1 { format!("`parallel: {{tp: {tp}, pp: {pp}}}`") } else { format!("`parallel: {{tp: {tp}}}`") }
+    best.map(|(_, deployment)| deployment).ok_or(Infeasible::NoLayoutWorks { largest })
 }

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::{DOCUMENT_LIMIT, read_text};
-use crate::error::{Context, Error, Result, bail, ensure, suggest};
+use super::text::{DOCUMENT_LIMIT, read_text};
+use crate::error::{At, Error, Result, bail, ensure};
 
 const NESTING_LIMIT: usize = 64;
 const ALIAS_LIMIT: usize = 200;
@@ -39,7 +38,7 @@ pub(crate) fn parse_yaml(text: &str) -> Result<Value> {
     };
     let tree = parse().map_err(|error: serde_yaml::Error| {
         let tabs = text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
-        Error::Input(format!("{error}{}", if tabs { "; indent YAML with spaces, not tabs" } else { "" }))
+        Error::invalid(format!("{error}{}", if tabs { "; indent YAML with spaces, not tabs" } else { "" }))
     })?;
     from_yaml(tree)
 }
@@ -168,43 +167,6 @@ pub(crate) fn set(root: &mut Value, path: &str, value: Value) -> Result<()> {
 
 /// The keys whose value may be a bare name that stands for `{base: NAME}`.
 const INHERITING: [&str; 5] = ["model", "draft_model", "hardware", "engine", "slo"];
-
-/// Converts a tree to a type. A failure names the key, and suggests a spelling.
-pub(crate) fn typed<T: DeserializeOwned>(tree: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(tree).map_err(|error| {
-        let message = Error::Input(reword(&error.inner().to_string()));
-        if error.path().iter().next().is_some() { message.at(error.path()) } else { message }
-    })
-}
-
-fn reword(message: &str) -> String {
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    for (theirs, ours) in [("unknown field", "unknown key"), ("unknown variant", "unknown choice")] {
-        if message.starts_with(theirs)
-            && let Some(name) = quoted.next()
-        {
-            return format!("{ours} `{name}`; {}", suggest(name, quoted));
-        }
-    }
-    if let Some((found, _)) = message.split_once(", expected struct ") {
-        return format!("{}, expected a section of keys and values", reword(found));
-    }
-    [
-        ("missing field", "missing key"),
-        ("invalid type: null", "found nothing"),
-        ("invalid type:", "found"),
-        ("invalid value:", "found"),
-        ("expected u32", "expected a whole number from 0 to 4,294,967,295, with no separators"),
-        ("expected u64", "expected a whole number from 0 up, with no separators"),
-        ("expected u8", "expected a whole number from 0 to 255"),
-        ("expected f64", "expected a number"),
-        ("expected a boolean", "expected true or false"),
-        ("floating point", "number"),
-        ("sequence", "list"),
-    ]
-    .iter()
-    .fold(message.to_owned(), |text, (theirs, ours)| text.replace(theirs, ours))
-}
 
 #[cfg(test)]
 mod tests {

@@ -8,7 +8,7 @@ use csv::{ByteRecord, ReaderBuilder};
 
 use super::cell::Notation;
 use super::open;
-use crate::error::{Context, Error, Result, bail, ensure};
+use crate::error::{At, Error, Result, bail, ensure};
 
 /// The header has to start within this many lines, and bytes.
 const HEADER_LINES: usize = 50;
@@ -79,7 +79,7 @@ impl Table {
 
     /// Moves to the next row that holds data. False at the end.
     pub(crate) fn advance(&mut self) -> Result<bool> {
-        while self.reader.read_byte_record(&mut self.row).map_err(|error| Error::Input(error.to_string()))? {
+        while self.reader.read_byte_record(&mut self.row).map_err(Error::invalid)? {
             let blank = self.row.as_slice().trim_ascii().is_empty();
             if blank || self.row.as_slice().starts_with(b"#") || self.repeats_header() {
                 continue;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::layer::Indexer;
 use super::{Attention, Experts, Ffn, Layer, Model};
-use crate::error::{Context, Result, bail, ensure, within};
+use crate::error::{At, Result, bail, ensure, within};
 use crate::input::document::{merge, parse_yaml, plain, read_json};
 
 /// The model types that can be read, each with the defaults that its configs leave out.

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::synthesis::synthesise;
 use super::{Model, huggingface};
-use crate::error::{Context, Result, bail, ensure, suggest};
-use crate::input::document::{merge, parse_yaml, plain, read_yaml, typed};
+use crate::error::{At, Result, bail, ensure, unknown};
+use crate::input::document::{merge, parse_yaml, plain, read_yaml};
+use crate::input::typed;
 use crate::units::Params;
 
 static HARDWARE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/hardware-profiles");
@@ -105,7 +106,7 @@ impl Library {
     /// One profile's own file, without what it inherits.
     pub(crate) fn file(&self, kind: Kind, name: &str) -> Result<&Value> {
         let Some(entry) = self.entries.get(&(kind, name.to_lowercase())) else {
-            bail!("there is no built-in {kind} `{name}`; {}", suggest(name, self.names(kind)))
+            return Err(unknown(format_args!("built-in {kind}"), name, self.names(kind)));
         };
         Ok(entry.tree.get_or_init(|| Arc::new(parse_yaml(entry.text).expect("built-in profiles are valid YAML"))))
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Attention, Experts, Ffn, Layer, Matrix, Quantization};
-use crate::error::{Context, Result, ensure, within};
+use crate::error::{At, Result, ensure, within};
 
 /// The shape of a language model. Vision and audio towers are left out.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::words::{cell, usd};
 use super::{Report, Table};
-use crate::error::{Context, Result};
-use crate::input::document::{merge, plain, typed};
+use crate::error::{At, Result};
+use crate::input::document::{merge, plain};
+use crate::input::typed;
 use crate::profile::{Engine, Estimate, Hardware, Kind, Library, Model};
 use crate::scenario::Source;
 use crate::units::{Bytes, Params, figure};

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::error::{Context, Result, ensure};
+use crate::error::{At, Result, ensure};
 
 const MANIFEST: &str = ".tokencast-files";
 const LONGEST_SLUG: usize = 60;

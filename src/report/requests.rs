@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use crate::cluster::Observer;
-use crate::error::{Context, Result};
+use crate::error::{At, Result};
 use crate::metrics::{Ending, Outcome, Phase};
 use crate::scenario::Scenario;
 use crate::units::Time;

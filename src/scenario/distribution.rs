@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::error::{Result, ensure, within};
-use crate::input::document::typed;
+use crate::input::typed;
 use crate::units::Quantity;
 
 /// A distribution's form, with its parameters in base units.

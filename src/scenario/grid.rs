@@ -5,8 +5,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Source;
-use crate::error::{Context, Result, bail, ensure};
-use crate::input::document::{number, plain, typed};
+use crate::error::{At, Result, bail, ensure};
+use crate::input::document::{number, plain};
+use crate::input::typed;
 use crate::units::{Bandwidth, Bytes, Flops, Rate, Time, significant, split_quantity};
 
 /// The most points in one sweep.

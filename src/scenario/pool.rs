@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Daily, Distribution, REPLICA_LIMIT, Speculation, one};
-use crate::error::{Context, Result, ensure, within};
-use crate::input::document::typed;
+use crate::error::{At, Result, ensure, within};
+use crate::input::typed;
 use crate::profile::{Calibration, Engine, Hardware, Model, Quantization};
 use crate::units::{Rate, Share, Time};
 

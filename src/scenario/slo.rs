@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::error::{Result, bail, suggest, within};
+use crate::error::{Result, unknown, within};
 use crate::input::document::{merge, plain};
 use crate::units::Time;
 
@@ -61,7 +61,7 @@ pub(super) fn expand(written: &mut Value) -> Result<()> {
         return Ok(());
     };
     let Some((_, limits)) = PRESETS.iter().find(|(preset, _)| preset.eq_ignore_ascii_case(&name)) else {
-        bail!("there is no preset `{name}`; {}", suggest(&name, PRESETS.map(|(preset, _)| preset)))
+        return Err(unknown("preset", &name, PRESETS.map(|(preset, _)| preset)));
     };
     let mut tree = limits.map_or(
         json!({}),

@@ -6,8 +6,9 @@ use include_dir::{Dir, include_dir};
 use serde_json::{Value, json};
 
 use super::{Scenario, slo};
-use crate::error::{Context, Result, bail, ensure, suggest};
-use crate::input::document::{self, merge, parse_yaml, plain, read_yaml, typed};
+use crate::error::{At, Result, bail, ensure, unknown};
+use crate::input::document::{self, merge, parse_yaml, plain, read_yaml};
+use crate::input::typed;
 use crate::profile::{Calibration, Kind, Library, Model, Quantization};
 use crate::units::{Rate, Share};
 
@@ -34,10 +35,7 @@ impl Source {
         let tree = match Self::examples().find(|(example, _)| *example == name) {
             Some((_, text)) if !path.is_file() => parse_yaml(text)?,
             None if !path.exists() && path.extension().is_none() => {
-                bail!(
-                    "`{name}` is neither a file nor a built-in scenario; {}",
-                    suggest(&name, Self::examples().map(|(name, _)| name))
-                )
+                return Err(unknown("file or built-in scenario", &name, Self::examples().map(|(name, _)| name)));
             }
             _ => read_yaml(path)?,
         };

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::error::{Result, ensure, within};
-use crate::input::document::typed;
+use crate::input::typed;
 use crate::profile::Model;
 use crate::units::Share;
 

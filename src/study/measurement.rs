@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Result, ensure};
+use crate::error::{At, Result, ensure};
 use crate::input::table::Table;
 use crate::metrics::{Distribution, Summary};
 use crate::scenario::Source;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Study;
-use crate::error::{Context, Error, Result, bail, ensure};
+use crate::error::{At, Error, Result, bail, ensure};
 use crate::input::document::plain;
 use crate::metrics::Summary;
 use crate::scenario::{Axis, Point, Source};

@@ -8,7 +8,7 @@ use statrs::statistics::{Data, OrderStatistics};
 use super::measurement::of_summary;
 use super::{Measurement, Metric, Metrics, Study, trust};
 use crate::cluster::{Options, Setup, simulate};
-use crate::error::{Error, Result};
+use crate::error::{Error, Infeasible, Result};
 use crate::input::document;
 use crate::profile::Batching;
 use crate::scenario::{Role, Scenario, Source};
@@ -212,7 +212,7 @@ pub(super) fn predict(scenario: &Scenario) -> Result<Metrics> {
     let requests = &summary.overall.requests;
     match requests.reasons.first() {
         Some((reason, _)) if requests.completed * 2 < requests.offered => {
-            Err(Error::Infeasible(format!("most requests are not served: {reason}")))
+            Err(Infeasible::MostlyUnserved { reason: reason.clone() }.into())
         }
         _ => Ok(of_summary(&summary)),
     }

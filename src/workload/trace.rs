@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use self::reader::{Parsed, Reader};
 use super::Segment;
-use crate::error::{Context, Result, bail, ensure};
+use crate::error::{At, Result, bail, ensure};
 use crate::units::{Time, figure};
 
 /// An ordered trace is kept in memory up to this many rows and prefix ids, and streamed beyond.

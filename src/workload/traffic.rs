@@ -8,7 +8,7 @@ use super::arrivals::Clock;
 use super::trace::{Row, Trace};
 use super::{Conversation, Request, Sampler, Segment, TraceInfo};
 use crate::deployment::Demand;
-use crate::error::{Context, Result, ensure};
+use crate::error::{At, Result, ensure};
 use crate::random::{Generator, Stream, combine};
 use crate::scenario::{Distribution, Workload};
 use crate::units::Time;

@@ -76,9 +76,9 @@ fn imports_point_down_the_layers() {
         "scenario",
         "profile",
         "input",
-        "units",
         "random",
         "error",
+        "units",
     ];
     let mut files = vec![repository().join("src")];
     while let Some(path) = files.pop() {

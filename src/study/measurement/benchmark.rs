@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Measurement, Metric, Metrics, aiperf, enter, guidellm, vllm};
-use crate::error::{Context, Result, bail, ensure};
+use crate::error::{At, Result, bail, ensure};
 use crate::input::document::{merge, number, parse_json};
 use crate::input::read_text;
 use crate::scenario::Source;

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::{Measurement, Metric, Metrics, enter, of_distributions};
-use crate::error::{Context, Result, bail, ensure};
+use crate::error::{At, Result, bail, ensure};
 use crate::input::table::Table;
 use crate::metrics::Histogram;
 use crate::scenario::Source;

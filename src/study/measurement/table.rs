@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Measurement, Metric, Metrics, enter};
-use crate::error::{Context, Result, bail, ensure};
+use crate::error::{At, Result, bail, ensure};
 use crate::input::document::{merge, number};
 use crate::input::table::Table;
 use crate::profile::{Kind, Library};

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::bounds::{self, Bounds};
 use crate::cluster::Setup;
 use crate::deployment::{Demand, Deployment, layouts};
-use crate::error::{Error, Result, bail, ensure, suggest};
+use crate::error::{Infeasible, Result, ensure, unknown};
 use crate::input::document::{self, merge, plain};
 use crate::metrics::Summary;
 use crate::profile::Calibration;
@@ -148,10 +148,9 @@ impl Space {
             .served()
             .find(|(name, pool)| settings.pool.as_ref().map_or(pool.role != Role::Decode, |wanted| wanted == *name))
         else {
-            bail!(
-                "plan.pool: there is no such pool on simulated hardware; {}",
-                suggest(settings.pool.as_deref().unwrap_or(""), served())
-            )
+            return Err(
+                unknown("pool on simulated hardware", settings.pool.as_deref().unwrap_or(""), served()).at("plan.pool")
+            );
         };
         let partners = scenario
             .served()
@@ -269,16 +268,14 @@ impl Space {
 
     /// The smallest layouts that fit, and for an MoE model their data-parallel forms.
     fn deployments(&mut self, pool: &Served, demand: &Demand) -> Vec<Deployment> {
-        let (mut fitting, mut refusal): (Vec<Deployment>, Option<Error>) = (Vec::new(), None);
+        let (mut fitting, mut refusal): (Vec<Deployment>, Option<Infeasible>) = (Vec::new(), None);
         for parallel in layouts(&pool.model, &pool.hardware) {
             let grown = fitting.last().is_none_or(|last| parallel.devices() * 4 >= last.parallel().devices() * 5);
             let needless_stages = parallel.pp > 1 && pool.hardware.pipeline.is_none() && fitting.len() > 1;
             if fitting.len() < LAYOUTS && grown && !needless_stages {
                 match Deployment::with_layout(pool, parallel, demand) {
                     Ok(deployment) if deployment.holds_longest(demand) => fitting.push(deployment),
-                    Ok(_) => {
-                        refusal = Some(Error::Infeasible("the KV pool is too small for a long request".to_owned()))
-                    }
+                    Ok(_) => refusal = Some(Infeasible::KvPoolTooSmall),
                     Err(error) => refusal = Some(error),
                 }
             }

@@ -5,7 +5,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::input::document::{self, parse_yaml, plain, typed};
+use crate::input::document::{self, parse_yaml, plain};
+use crate::input::typed;
 use crate::profile::{Kind, Library};
 use crate::units::{significant, split_quantity};
 

@@ -9,9 +9,10 @@ use statrs::statistics::{Data, OrderStatistics};
 use super::constants::scaled;
 use crate::cost::{Device, ExpertShard};
 use crate::deployment::BatchShape;
-use crate::error::{Context, Result};
-use crate::input::document::{self, typed};
+use crate::error::{At, Result};
+use crate::input::document::{self};
 use crate::input::table::Table;
+use crate::input::typed;
 use crate::profile::{Attention, Dtype, Experts, Hardware, Kernel, Kind, Library, Matrix};
 use crate::study::fit::{Linear, Weight, minimise};
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::error::{Context, Result, bail, ensure};
+use crate::error::{At, Result, bail, ensure};
 use crate::input::{open, table::Table};
 use crate::random::combine;
 use crate::scenario::Workload;
