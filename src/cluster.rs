@@ -14,7 +14,6 @@ mod operations;
 mod results;
 mod router;
 mod serving;
-mod setup;
 
 use slab::Slab;
 
@@ -25,9 +24,10 @@ use self::fleet::Fleet;
 use self::gateway::GatewayState;
 use self::link::Link;
 use self::measure::Census;
-pub use self::setup::Setup;
+use crate::context::Context;
+use crate::deployment::{Deployment, ResolvedScenario, RunLength};
 use crate::error::{Infeasible, Result};
-use crate::metrics::{Collector, Histogram, Load, Outcome, Sample, Summary, Timeline};
+use crate::metrics::{Collector, Groups, Histogram, Load, Outcome, Sample, Summary, Timeline};
 use crate::replica::{AttemptId, EngineEvent, EngineOutputs, Replica};
 use crate::scenario::{Measure, Scenario};
 use crate::units::Time;
@@ -35,6 +35,8 @@ use crate::workload::Request;
 
 /// The most requests in flight at once.
 const IN_FLIGHT_LIMIT: usize = 3_000_000;
+/// A run looks for its cancellation this often, which is about every millisecond.
+const EVENTS_BETWEEN_CHECKS: u32 = 4096;
 
 /// How to simulate. The defaults are the fast ones, and no option changes a result.
 #[derive(Debug, Clone, Copy, Default)]
@@ -66,28 +68,40 @@ pub struct Run {
 
 /// Runs a scenario.
 pub fn simulate(scenario: &Scenario, options: Options, observer: &mut dyn Observer) -> Result<Run> {
-    let setup = Setup::new(scenario)?;
-    let mut simulation = Simulation::new(&setup, setup.measure, options, observer)?;
-    simulation.run()?;
-    if setup.measure == Measure::All || simulation.has_steady_part() {
+    let context = Context::default();
+    simulate_resolved(&ResolvedScenario::new(scenario.clone(), &context)?, options, observer, &context)
+}
+
+pub(crate) fn simulate_resolved(
+    resolved: &ResolvedScenario,
+    options: Options,
+    observer: &mut dyn Observer,
+    context: &Context<'_>,
+) -> Result<Run> {
+    let plan = resolved.plan();
+    let mut simulation = Simulation::new(resolved, plan.measure, options, observer)?;
+    simulation.run(context)?;
+    if plan.measure == Measure::All || simulation.has_steady_part() {
         let load = simulation.load();
         return Ok(simulation.results(load));
     }
-    let mut simulation = Simulation::new(&setup, Measure::All, options, observer)?;
-    simulation.run()?;
+    let mut simulation = Simulation::new(resolved, Measure::All, options, observer)?;
+    simulation.run(context)?;
+    let mut load = simulation.load();
     // A run this short can end before an overload shows, so a longer one is asked.
-    let overloaded =
-        simulation.load() == Load::Overloaded || setup.lengthened().is_some_and(|longer| overloads(&longer));
-    Ok(simulation.results(if overloaded { Load::Overloaded } else { Load::Stable }))
+    if let (Load::Stable, Some(duration)) = (load, plan.overload_probe) {
+        let (longer, mut quiet) = (resolved.with_length(RunLength::Duration(duration)), ());
+        let mut probe = Simulation::new(&longer, Measure::All, Options::default(), &mut quiet)?;
+        if probe.run(context).is_ok() {
+            load = probe.load();
+        }
+        context.keep_going()?;
+    }
+    Ok(simulation.results(load))
 }
 
-fn overloads(scenario: &Scenario) -> bool {
-    let load = |setup: &Setup<'_>| {
-        let mut quiet = ();
-        let mut simulation = Simulation::new(setup, Measure::All, Options::default(), &mut quiet)?;
-        simulation.run().map(|()| simulation.load())
-    };
-    Setup::new(scenario).and_then(|setup| load(&setup)) == Ok(Load::Overloaded)
+fn deployment(resolved: &ResolvedScenario, pool: u32) -> &Deployment {
+    resolved.deployments()[pool as usize].as_ref().expect("only a served pool is asked for its deployment")
 }
 
 /// A replica, with its place in its pool and its KV link.
@@ -98,7 +112,7 @@ struct Node {
 }
 
 struct Simulation<'a, 'o> {
-    setup: &'a Setup<'a>,
+    resolved: &'a ResolvedScenario,
     options: Options,
     observer: &'o mut dyn Observer,
     now: Time,
@@ -120,16 +134,22 @@ struct Simulation<'a, 'o> {
 }
 
 impl<'a, 'o> Simulation<'a, 'o> {
-    fn new(setup: &'a Setup<'a>, measure: Measure, options: Options, observer: &'o mut dyn Observer) -> Result<Self> {
-        observer.begin(setup.expected_requests);
+    fn new(
+        resolved: &'a ResolvedScenario,
+        measure: Measure,
+        options: Options,
+        observer: &'o mut dyn Observer,
+    ) -> Result<Self> {
+        observer.begin(resolved.plan().expected_requests);
         let mut nodes = Vec::new();
-        let fleets =
-            (0..setup.scenario.pools.len()).map(|index| Fleet::new(setup, index, options, &mut nodes)).collect();
+        let fleets = (0..resolved.scenario().pools.len())
+            .map(|index| Fleet::new(resolved, index, options, &mut nodes))
+            .collect();
         let tenants: Vec<_> =
-            (0..setup.tenants.len()).map(|index| TenantState::new(setup, index)).collect::<Result<_>>()?;
-        let census = Census::new(measure, tenants.len());
+            (0..resolved.tenants().len()).map(|index| TenantState::new(resolved, index)).collect::<Result<_>>()?;
+        let census = Census::new(measure, resolved);
         Ok(Self {
-            setup,
+            resolved,
             options,
             observer,
             now: Time::ZERO,
@@ -138,23 +158,28 @@ impl<'a, 'o> Simulation<'a, 'o> {
             sessions: Slab::new(),
             calls: Slab::new(),
             attempts: 0,
-            gateway: GatewayState::new(setup.scenario),
+            gateway: GatewayState::new(resolved.scenario()),
             fleets,
             nodes,
             outputs: EngineOutputs { events: Vec::new(), gaps: (measure == Measure::All).then(Histogram::default) },
-            collector: Collector::new(setup.groups(), census.opening_window()),
+            collector: Collector::new(Groups::of(resolved), census.opening_window()),
             census,
-            timeline: Timeline::new(setup.scenario.pools.len(), setup.expected_duration),
+            timeline: Timeline::new(resolved.scenario().pools.len(), resolved.plan().expected_duration),
             events: Vec::new(),
             turn: Vec::new(),
         })
     }
 
-    fn run(&mut self) -> Result<()> {
+    fn run(&mut self, context: &Context<'_>) -> Result<()> {
         self.calendar.schedule(Time::ZERO, Timer::Sample);
         self.schedule_operations();
         (0..self.tenants.len()).try_for_each(|tenant| self.start_tenant(tenant))?;
+        let mut events = 0_u32;
         while !self.census.is_over() {
+            events = events.wrapping_add(1);
+            if events.is_multiple_of(EVENTS_BETWEEN_CHECKS) {
+                context.keep_going()?;
+            }
             let (now, due) = self.calendar.next().expect("an open request always has an event ahead");
             if now > Time::LIMIT {
                 return Err(Infeasible::RunTooLong { limit: Time::LIMIT }.into());

@@ -41,9 +41,11 @@
 
 pub mod cli;
 pub mod cluster;
+mod context;
 pub mod cost;
 pub mod deployment;
 pub mod error;
+mod formats;
 mod input;
 pub mod metrics;
 pub mod profile;

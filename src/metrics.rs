@@ -16,3 +16,5 @@ pub use pool::{PhaseSummary, PoolSummary};
 pub use summary::*;
 pub use timeline::Sample;
 pub(crate) use timeline::Timeline;
+
+pub use crate::formats::trace::TraceInfo;

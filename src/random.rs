@@ -29,6 +29,11 @@ pub(crate) fn combine(a: u64, b: u64) -> u64 {
     z ^ (z >> 31)
 }
 
+/// Combines a key with a name.
+pub(crate) fn combine_text(key: u64, text: &str) -> u64 {
+    text.bytes().fold(key, |key, byte| combine(key, byte.into()))
+}
+
 impl Stream {
     /// This stream for a seed, or for one request's key.
     pub(crate) fn of(self, key: u64) -> Generator {

@@ -23,7 +23,7 @@ pub use pool::{Autoscale, Failure, Hosted, Parallel, Pool, Role, Router, Served}
 pub use slo::Slo;
 pub use source::Source;
 pub use speculation::{Method, Speculation};
-pub use workload::{Arrivals, Daily, Measure, Session, Workload};
+pub use workload::{Arrivals, Daily, Measure, Session, SharedPrefix, Workload};
 
 use crate::error::{At, Result, ensure, unknown, within};
 use crate::profile::{Calibration, Quantization};
@@ -145,6 +145,11 @@ impl Scenario {
             return vec![(String::new(), whole(only))];
         }
         self.tenants.iter().map(|(name, tenant)| (name.clone(), whole(tenant.clone()))).collect()
+    }
+
+    /// The scenario's own workload, and each tenant's.
+    pub(crate) fn workloads_mut(&mut self) -> impl Iterator<Item = &mut Workload> {
+        std::iter::once(&mut self.workload).chain(self.tenants.values_mut().map(|tenant| &mut tenant.workload))
     }
 
     /// The pools that run on simulated hardware.

@@ -13,6 +13,7 @@ mod sweep;
 mod trust;
 mod validate;
 
+pub use crate::context::Progress;
 pub use calibrate::{Calibrated, calibrate};
 pub use capacity::{Capacity, capacity};
 pub use compare::{Comparison, compare};
@@ -20,6 +21,6 @@ pub use load::Load;
 pub use measurement::{Measurement, Metric, Metrics, read_measurements};
 pub use plan::{Candidate, Planned, plan};
 pub use refit::{Refitted, refit};
-pub use run::{Progress, Study, run};
+pub use run::{Study, run};
 pub use sweep::{Series, Shard, Sweep, SweepPoint, sweep};
 pub use validate::{Compared, Errors, Validation, validate};

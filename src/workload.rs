@@ -4,11 +4,12 @@ mod arrivals;
 mod request;
 mod sampler;
 mod session;
-mod trace;
+mod shapes;
 mod traffic;
 
-pub(crate) use request::{Request, Segment};
+pub(crate) use request::Request;
 pub(crate) use sampler::Sampler;
 pub(crate) use session::Conversation;
-pub use trace::TraceInfo;
-pub(crate) use traffic::{RunLength, Task, Traffic};
+pub(crate) use traffic::{Task, Traffic};
+
+pub(crate) use crate::formats::trace::Segment;

@@ -5,14 +5,15 @@ use rand_distr::StandardNormal;
 
 use super::call::{Call, Journey};
 use super::gateway::TokenBucket;
-use super::{Setup, Simulation, Timer};
+use super::{Simulation, Timer};
+use crate::deployment::{ResolvedScenario, ResolvedTenant, RunLength};
 use crate::error::Result;
 use crate::metrics::{Ending, Outcome, Refusal};
 use crate::random::{Stream, combine};
 use crate::replica::{AttemptId, Timing};
 use crate::scenario::Client;
 use crate::units::Time;
-use crate::workload::{Conversation, Request, RunLength, Task, Traffic};
+use crate::workload::{Conversation, Request, Task, Traffic};
 
 /// A closed loop's client waits this long after a refusal, and starts a task at most this often, so that time moves.
 const PAUSE_AFTER_REFUSAL: Time = Time::SECOND;
@@ -21,6 +22,7 @@ const SHORTEST_CYCLE: Time = Time::MILLISECOND;
 const HANDSHAKE_TRIPS: f64 = 2.0;
 
 pub(super) struct TenantState<'a> {
+    pub tenant: &'a ResolvedTenant,
     pub traffic: Traffic<'a>,
     pub client: Client,
     pub priority: u8,
@@ -32,19 +34,14 @@ pub(super) struct TenantState<'a> {
 }
 
 impl<'a> TenantState<'a> {
-    pub(super) fn new(setup: &'a Setup<'a>, index: usize) -> Result<Self> {
-        let tenant = &setup.tenants[index].1;
-        let mut traffic = Setup::traffic(setup.scenario, &setup.tenants[index])?;
-        traffic.extent = Some(setup.extents[index]);
+    pub(super) fn new(resolved: &'a ResolvedScenario, index: usize) -> Result<Self> {
+        let tenant = &resolved.tenants()[index];
         Ok(Self {
-            traffic,
-            client: tenant.client.unwrap_or_default(),
+            tenant,
+            traffic: Traffic::new(tenant, resolved.plan().lengths[index], resolved.scenario().seed)?,
+            client: tenant.client,
             priority: tenant.priority,
-            pool: tenant
-                .pool
-                .as_ref()
-                .and_then(|name| setup.scenario.pools.get_index_of(name))
-                .map(|index| index as u32),
+            pool: tenant.pool.map(|index| index as u32),
             bucket: tenant.rate_limit.map(TokenBucket::new),
             next: None,
             exhausted: false,
@@ -67,7 +64,7 @@ pub(super) struct OpenSession {
 
 impl Simulation<'_, '_> {
     pub(super) fn start_tenant(&mut self, tenant: usize) -> Result<()> {
-        match self.tenants[tenant].traffic.workload.concurrency {
+        match self.tenants[tenant].tenant.workload.concurrency {
             Some(clients) => {
                 (0..clients).for_each(|_| self.calendar.schedule(Time::ZERO, Timer::Arrival(tenant as u32)))
             }
@@ -136,7 +133,7 @@ impl Simulation<'_, '_> {
     pub(super) fn start_turn(&mut self, slot: u32) {
         let mut requests = std::mem::take(&mut self.turn);
         let session = &mut self.sessions[slot as usize];
-        session.conversation.next_turn(&mut self.tenants[session.tenant as usize].traffic, &mut requests);
+        self.tenants[session.tenant as usize].traffic.next_turn(&mut session.conversation, &mut requests);
         session.open_calls = requests.len() as u32;
         let (tenant, mut opens_task) = (session.tenant, std::mem::take(&mut session.first_turn));
         for request in requests.drain(..) {
@@ -168,7 +165,7 @@ impl Simulation<'_, '_> {
     /// Sends a call over the network, and through the gateway's own work.
     #[inline]
     pub(super) fn attempt(&mut self, ticket: AttemptId) {
-        let (call, gateway) = (&mut self.calls[ticket.slot as usize], &self.setup.scenario.gateway);
+        let (call, gateway) = (&mut self.calls[ticket.slot as usize], &self.resolved.scenario().gateway);
         let client = &self.tenants[call.tenant as usize].client;
         if client.rtt > Time::ZERO {
             let mut rng = Stream::Network.of(combine(call.request.key, call.retries.into()));
@@ -266,16 +263,16 @@ impl Simulation<'_, '_> {
             self.collector.add_session(tenant as usize, (!refused).then_some(turn_end - started));
             return self.end_task(tenant, started, turn_end, refused);
         }
-        let pause = session.conversation.pause(&self.tenants[session.tenant as usize].traffic);
+        let pause = self.tenants[session.tenant as usize].traffic.pause(&mut session.conversation);
         self.calendar.schedule(session.turn_end + pause, Timer::Turn(slot));
     }
 
     #[inline]
     fn end_task(&mut self, tenant: u32, started: Time, end: Time, refused: bool) {
-        let TenantState { traffic, exhausted, .. } = &self.tenants[tenant as usize];
-        if traffic.workload.concurrency.is_some() && !exhausted {
+        let TenantState { tenant: settings, traffic, exhausted, .. } = &self.tenants[tenant as usize];
+        if settings.workload.concurrency.is_some() && !exhausted {
             let earliest =
-                if matches!(traffic.extent, Some(RunLength::Duration(_))) { started + SHORTEST_CYCLE } else { end };
+                if matches!(traffic.length(), RunLength::Duration(_)) { started + SHORTEST_CYCLE } else { end };
             self.calendar
                 .schedule(if refused { end + PAUSE_AFTER_REFUSAL } else { end.max(earliest) }, Timer::Arrival(tenant));
         }

@@ -3,8 +3,8 @@
 use super::hosted::Api;
 use super::link::Link;
 use super::router::Balancer;
-use super::{Node, Options, Setup};
-use crate::deployment::StepTimeModel;
+use super::{Node, Options};
+use crate::deployment::{ResolvedScenario, StepTimeModel};
 use crate::metrics::SchedulerStats;
 use crate::random::combine;
 use crate::replica::{PoolContext, Replica, SchedulerConfig};
@@ -50,22 +50,22 @@ pub(super) struct Fleet<'a> {
 }
 
 impl<'a> Fleet<'a> {
-    pub(super) fn new(setup: &'a Setup<'a>, index: usize, options: Options, nodes: &mut Vec<Node>) -> Self {
-        let scenario = setup.scenario;
-        let deployment = match (&scenario.pools[index], &setup.deployments[index]) {
+    pub(super) fn new(resolved: &'a ResolvedScenario, index: usize, options: Options, nodes: &mut Vec<Node>) -> Self {
+        let scenario = resolved.scenario();
+        let deployment = match (&scenario.pools[index], &resolved.deployments()[index]) {
             (Pool::Hosted { hosted }, _) => {
                 return Self { backend: Backend::Api(Box::new(Api::new(hosted))), partners: Vec::new() };
             }
             (Pool::Served(_), deployment) => deployment.as_ref().expect("a served pool has a deployment"),
         };
         let pool = &deployment.pool;
-        let tenants = || setup.tenants.iter().map(|(_, tenant)| tenant);
+        let tenants = || resolved.tenants().iter();
         let pinned_outputs = tenants().all(|tenant| tenant.workload.max_output_tokens.is_none());
         let track_gaps = tenants().any(|tenant| tenant.slo.is_some_and(|slo| slo.itl.is_some()));
         let config =
             SchedulerConfig::new(deployment, pinned_outputs, track_gaps, if options.stepping { 1 } else { u64::MAX });
         let (first_node, most) = (nodes.len() as u32, pool.most_replicas());
-        let link = Link::new(setup.link_bandwidth(deployment));
+        let link = Link::new(resolved.link_bandwidth(deployment));
         nodes.extend((0..most).map(|_| Node {
             replica: Replica::new(&config),
             pool: index as u32,

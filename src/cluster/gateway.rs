@@ -104,7 +104,7 @@ impl Gateway {
 impl Simulation<'_, '_> {
     #[inline]
     pub(super) fn reach_gateway(&mut self, ticket: AttemptId) {
-        let (settings, now) = (&self.setup.scenario.gateway, self.now);
+        let (settings, now) = (&self.resolved.scenario().gateway, self.now);
         let Some(call) = self.calls.get_mut(ticket.slot as usize).filter(|call| call.attempt == ticket.attempt) else {
             return;
         };
@@ -181,7 +181,8 @@ impl Simulation<'_, '_> {
         }
         let state = &mut self.gateway;
         state.in_flight -= 1;
-        let Some(breaker) = self.setup.scenario.gateway.circuit_breaker.filter(|_| self.now >= state.open_until) else {
+        let Some(breaker) = self.resolved.scenario().gateway.circuit_breaker.filter(|_| self.now >= state.open_until)
+        else {
             return;
         };
         let failed = refusal.is_some_and(Refusal::is_transient);

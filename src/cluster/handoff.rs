@@ -10,11 +10,11 @@ use crate::units::Time;
 impl Simulation<'_, '_> {
     pub(super) fn start_handoff(&mut self, ticket: AttemptId, prefill: u32) {
         let decode = self.least_loaded(&self.fleets[prefill as usize].partners);
-        let (call, transfer) = (&mut self.calls[ticket.slot as usize], self.setup.scenario.kv_transfer);
+        let (call, transfer) = (&mut self.calls[ticket.slot as usize], self.resolved.scenario().kv_transfer);
         call.journey.pool = decode;
         if call.request.input < transfer.min_input_tokens {
             self.seat(ticket, decode, Role::Colocated, true);
-        } else if transfer.layerwise || self.setup.deployment(decode).pool.engine.handoff.reserve_first {
+        } else if transfer.layerwise || super::deployment(self.resolved, decode).pool.engine.handoff.reserve_first {
             self.seat(ticket, decode, Role::Decode, true);
         } else {
             self.seat(ticket, prefill, Role::Prefill, true);
@@ -24,9 +24,9 @@ impl Simulation<'_, '_> {
     /// A prefill replica has started on the prompt, or a decode replica has set memory aside.
     pub(super) fn note_admitted(&mut self, ticket: AttemptId, node: u32, cached: u32) {
         let call = &mut self.calls[ticket.slot as usize];
-        let (sender, journey) = (self.setup.deployment(call.journey.entry), &mut call.journey);
+        let (sender, journey) = (super::deployment(self.resolved, call.journey.entry), &mut call.journey);
         if journey.prefill.is_some_and(|seat| seat.node == node) {
-            if self.setup.scenario.kv_transfer.layerwise {
+            if self.resolved.scenario().kv_transfer.layerwise {
                 // All but the last layer can leave while the prompt is computed.
                 let early = journey.unsent * (1.0 - 1.0 / f64::from(sender.pool.model.depth()));
                 self.send_kv(ticket, early);
@@ -96,7 +96,7 @@ impl Simulation<'_, '_> {
         else {
             return;
         };
-        let arrived = now + lag + self.setup.link_latency(self.setup.deployment(pool));
+        let arrived = now + lag + self.resolved.link_latency(super::deployment(self.resolved, pool));
         let resumed = arrived + self.fleets[pool as usize].engines().handoff;
         self.calls[ticket.slot as usize].journey.resumed = resumed;
         self.command(sender, arrived, Command::Cancel);

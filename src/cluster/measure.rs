@@ -2,6 +2,7 @@
 
 use super::fleet::{Backend, Status};
 use super::{Simulation, Timer};
+use crate::deployment::ResolvedScenario;
 use crate::metrics::{Activity, Histogram, Load, Phase, Sample, Window};
 use crate::replica::AttemptId;
 use crate::scenario::Measure;
@@ -30,6 +31,8 @@ enum Stage {
 /// Counts of tasks, which are single requests or sessions.
 pub(super) struct Census {
     stage: Stage,
+    /// Clients of all closed loops.
+    clients: u64,
     /// Tenants that still have tasks to start.
     sending: usize,
     open: u64,
@@ -44,10 +47,11 @@ pub(super) struct Census {
 }
 
 impl Census {
-    pub(super) fn new(measure: Measure, tenants: usize) -> Self {
+    pub(super) fn new(measure: Measure, resolved: &ResolvedScenario) -> Self {
         Self {
+            clients: resolved.tenants().iter().filter_map(|tenant| tenant.workload.concurrency).map(u64::from).sum(),
             stage: if measure == Measure::All { Stage::Whole } else { Stage::Ramp },
-            sending: tenants,
+            sending: resolved.tenants().len(),
             open: 0,
             unstarted: 0,
             ended: 0,
@@ -103,9 +107,7 @@ impl Simulation<'_, '_> {
     fn review_window(&mut self) {
         let census = &mut self.census;
         let due = match census.stage {
-            Stage::Ramp => {
-                census.ended >= RAMP_TURNOVERS * (census.open - census.unstarted).max(self.setup.clients).max(1)
-            }
+            Stage::Ramp => census.ended >= RAMP_TURNOVERS * (census.open - census.unstarted).max(census.clients).max(1),
             Stage::Steady => census.sending == 0 && census.unstarted == 0,
             _ => false,
         };
@@ -216,11 +218,15 @@ impl Simulation<'_, '_> {
         let (wait, service) =
             (time(&[Phase::Queue, Phase::DecodeQueue]), time(&[Phase::Prefill, Phase::Decode, Phase::Stalls]));
         let growing = f64::from(backlog) > notable && f64::from(backlog) > 1.4 * earlier;
-        let swamped =
-            wait > LONG_WAIT_MS.max(service) && (self.setup.uneven || end == Time::ZERO || wait > 100.0 * end.secs());
+        let swamped = wait > LONG_WAIT_MS.max(service)
+            && (self.resolved.plan().varies || end == Time::ZERO || wait > 100.0 * end.secs());
         let dropped: u64 =
             self.collector.refusals.iter().filter(|(reason, _)| reason.shows_overload()).map(|(_, count)| count).sum();
         let dropping = dropped as f64 > DROPPED_SHARE * self.collector.counts().0 as f64;
-        if self.setup.has_open_loop && (growing || swamped || dropping) { Load::Overloaded } else { Load::Stable }
+        if self.resolved.demand().clients.is_none() && (growing || swamped || dropping) {
+            Load::Overloaded
+        } else {
+            Load::Stable
+        }
     }
 }

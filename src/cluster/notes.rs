@@ -12,7 +12,7 @@ const TAIL_SAMPLES: f64 = 10.0;
 impl Simulation<'_, '_> {
     pub(super) fn assumptions(&self) -> Vec<String> {
         let mut notes = Vec::new();
-        for (name, deployment) in self.setup.scenario.pools.keys().zip(&self.setup.deployments) {
+        for (name, deployment) in self.resolved.scenario().pools.keys().zip(self.resolved.deployments()) {
             let Some(deployment) = deployment else { continue };
             let (pool, weights) = (&deployment.pool, deployment.precision().weights);
             if pool.parallel.is_none() {
@@ -74,7 +74,7 @@ impl Simulation<'_, '_> {
                 .push(format!("Saturated: requests wait {} on average before they are served.", Time::from_ms(waited)));
         }
         for (reason, &times) in &self.collector.refusals {
-            let limit = self.setup.deployments.iter().flatten().map(|deployment| deployment.max_context).min();
+            let limit = self.resolved.deployments().iter().flatten().map(|deployment| deployment.max_context).min();
             let limit = limit
                 .filter(|_| *reason == Refusal::TooLongForModel)
                 .map(|limit| format!(" ({} tokens)", count(limit.into())));
@@ -98,15 +98,16 @@ impl Simulation<'_, '_> {
             let (rows, line) = (count(trace.rejected_rows.values().sum()), trace.first_rejected_line.unwrap_or(0));
             notes.push(format!("Trace rows rejected: {rows}, the first on line {line}: {}.", reasons.join("; ")));
         }
-        for traffic in self.tenants.iter().map(|tenant| &tenant.traffic) {
-            if traffic.clipped > 0 {
-                notes.push(format!("{} outputs were cut short by max_output_tokens.", count(traffic.clipped)));
+        for super::TenantState { tenant, traffic, .. } in &self.tenants {
+            if traffic.clipped_outputs() > 0 {
+                notes
+                    .push(format!("{} outputs were cut short by max_output_tokens.", count(traffic.clipped_outputs())));
             }
-            if let Some((asked, trace)) = traffic
+            if let Some((asked, trace)) = tenant
                 .workload
                 .requests
-                .zip(traffic.trace())
-                .filter(|(asked, trace)| traffic.replays() && *asked > trace.rows)
+                .zip(tenant.trace_info())
+                .filter(|(asked, trace)| tenant.replays() && *asked > trace.rows)
             {
                 notes.push(format!(
                     "The trace has {} requests, not the {} asked for.",
@@ -115,7 +116,7 @@ impl Simulation<'_, '_> {
                 ));
             }
         }
-        for ((name, pool), deployment) in summary.pools.iter().zip(&self.setup.deployments) {
+        for ((name, pool), deployment) in summary.pools.iter().zip(self.resolved.deployments()) {
             if pool.preemptions * 100 > requests.offered {
                 let share = percent(pool.preemptions as f64 / requests.offered as f64);
                 notes.push(format!(
@@ -151,7 +152,7 @@ impl Simulation<'_, '_> {
                 }
             }
         }
-        if self.setup.measure == Measure::Steady && summary.measured.mode == Measure::All {
+        if self.resolved.plan().measure == Measure::Steady && summary.measured.mode == Measure::All {
             notes.push("The run is too short to leave out its ramp and drain, so it is measured whole.".to_owned());
         }
         let samples = requests.measured.min(requests.completed);

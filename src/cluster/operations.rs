@@ -13,7 +13,7 @@ const SCALE_DOWN_DELAY: Time = Time(300 * Time::SECOND.0);
 impl Simulation<'_, '_> {
     pub(super) fn schedule_operations(&mut self) {
         for (index, pool) in
-            (0..).zip(self.setup.scenario.pools.values()).filter_map(|(index, pool)| Some((index, pool.served()?)))
+            (0..).zip(self.resolved.scenario().pools.values()).filter_map(|(index, pool)| Some((index, pool.served()?)))
         {
             for (number, failure) in (0..).zip(&pool.failures) {
                 self.calendar.schedule(failure.at, Timer::Fail(index, number));
@@ -26,7 +26,7 @@ impl Simulation<'_, '_> {
 
     /// The first replicas that are up fail. Their requests fail with them, and their caches are lost.
     pub(super) fn fail_replicas(&mut self, pool: usize, number: usize) {
-        let failure = self.setup.deployment(pool as u32).pool.failures[number];
+        let failure = super::deployment(self.resolved, pool as u32).pool.failures[number];
         let engines = self.fleets[pool].engines();
         let victims: Vec<u32> = engines
             .router

@@ -18,7 +18,7 @@ fn between(samples: &[Sample], from: Time, to: Time) -> &[Sample] {
 
 impl Simulation<'_, '_> {
     pub(super) fn results(mut self, load: Load) -> Run {
-        let (scenario, (from, to)) = (self.setup.scenario, self.collector.span());
+        let (scenario, (from, to)) = (self.resolved.scenario(), self.collector.span());
         let (overall, pools) = (self.collector.overall(), self.pools());
         let cost = self.costs(&overall, &pools);
         let mut summary = Summary {
@@ -39,7 +39,7 @@ impl Simulation<'_, '_> {
             semantic_cache: scenario.gateway.semantic_cache.map(|_| self.semantic_cache(&cost)),
             tenants: scenario.tenants.keys().cloned().zip(self.collector.tenants()).collect(),
             windows: self.collector.windows().map(|(from, to, results)| self.window(from, to, results)).collect(),
-            traces: self.tenants.iter().filter_map(|tenant| tenant.traffic.trace().cloned()).collect(),
+            traces: self.tenants.iter().filter_map(|tenant| tenant.tenant.trace_info().cloned()).collect(),
             curves: self.collector.curves(&self.census.gaps),
             overall,
             cost,
@@ -75,7 +75,13 @@ impl Simulation<'_, '_> {
             };
             PoolSummary { served: self.collector.pool(index).map(Box::new), ..summary }
         };
-        self.setup.scenario.pools.keys().enumerate().map(|(index, name)| (name.clone(), summarise(index))).collect()
+        self.resolved
+            .scenario()
+            .pools
+            .keys()
+            .enumerate()
+            .map(|(index, name)| (name.clone(), summarise(index)))
+            .collect()
     }
 
     fn costs(&self, overall: &Group, pools: &IndexMap<String, PoolSummary>) -> Costs {
@@ -93,17 +99,17 @@ impl Simulation<'_, '_> {
             kwh_per_million_output_tokens: per_million(kilowatts),
             device_hours: pools.values().map(|pool| pool.mean_devices).sum::<f64>() * (to - from).secs() / 3600.0,
             price_is_estimate: self
-                .setup
-                .scenario
+                .resolved
+                .scenario()
                 .served()
                 .any(|(_, pool)| pool.hardware.estimates.contains(&Estimate::Price)),
         }
     }
 
     fn transfer(&self, pools: &IndexMap<String, PoolSummary>) -> Option<TransferSummary> {
-        let (setup, settings) = (self.setup, self.setup.scenario.kv_transfer);
+        let (resolved, settings) = (self.resolved, self.resolved.scenario().kv_transfer);
         let linked = || pools.iter().enumerate().filter(|(_, (_, pool))| pool.role != Role::Colocated);
-        let bandwidth = |index: usize| setup.link_bandwidth(setup.deployment(index as u32)).0;
+        let bandwidth = |index: usize| resolved.link_bandwidth(super::deployment(resolved, index as u32)).0;
         let utilization = linked().filter_map(|(index, _)| {
             let activity = self.census.activities.get(index)?;
             Some((activity.link_bytes / bandwidth(index) / (activity.billed as f64 / 1e12).max(1e-12)).min(1.0))
@@ -113,7 +119,7 @@ impl Simulation<'_, '_> {
         let pressure = |index: usize, pool: &PoolSummary| match pool.role {
             Role::Decode => {
                 let batch = pool.decode.as_ref().map_or(0.0, |steps| steps.tokens_per_step * steps.time_share);
-                let full = batch / f64::from(setup.deployment(index as u32).max_batch_size);
+                let full = batch / f64::from(super::deployment(resolved, index as u32).max_batch_size);
                 pool.kv_use.max(full).max(pool.waiting_for_kv + pool.waiting_for_batch)
                     - f64::from(u8::from(utilization > 0.95))
             }
@@ -130,7 +136,7 @@ impl Simulation<'_, '_> {
         Some(TransferSummary {
             link: link.to_owned(),
             bandwidth_gb_per_s: linked().map(|(index, _)| bandwidth(index)).fold(f64::MAX, f64::min) / 1e9,
-            latency_ms: setup.link_latency(setup.deployment(receiver as u32)).ms(),
+            latency_ms: resolved.link_latency(super::deployment(resolved, receiver as u32)).ms(),
             layerwise: settings.layerwise,
             utilization,
             bottleneck: bottleneck.to_owned(),

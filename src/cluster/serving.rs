@@ -32,7 +32,7 @@ impl Simulation<'_, '_> {
         }
         let tenant = &self.tenants[call.tenant as usize];
         let sticky =
-            role != Role::Decode && tenant.traffic.workload.session.as_ref().is_some_and(|session| session.affinity);
+            role != Role::Decode && tenant.tenant.workload.session.as_ref().is_some_and(|session| session.affinity);
         let session = call.session.filter(|_| sticky).map(|slot| &mut self.sessions[slot as usize]);
         let last = session.as_ref().and_then(|session| session.last_node?.checked_sub(first_node));
         // A decode worker is chosen by its load alone.

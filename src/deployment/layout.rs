@@ -1,8 +1,10 @@
-//! Which layouts divide a model, and which of them to take when the scenario names none.
+//! The layouts worth trying, and which of them to take when the scenario names none.
 
-use super::{Demand, Deployment};
-use crate::error::{Indivisible, Infeasible};
-use crate::profile::{Attention, Hardware, Model};
+use super::demand::Demand;
+use super::division;
+use super::pool::Deployment;
+use crate::error::Infeasible;
+use crate::profile::{Hardware, Model};
 use crate::scenario::{Parallel, Role, Served};
 
 /// KV room is useful once it holds this many requests of a closed loop, or of an open one.
@@ -10,44 +12,12 @@ const USEFUL_CLIENTS: u32 = 64;
 const USEFUL_OPEN: u32 = 16;
 const MOST_STAGES: u32 = 16;
 
-/// Refuses a layout that does not divide the model.
-pub(super) fn check_division(model: &Model, hardware: &Hardware, parallel: Parallel) -> Result<(), Infeasible> {
-    let Parallel { tp, pp, ep, .. } = parallel;
-    let refuse = |cause| Err(Infeasible::Indivisible { model: model.name.clone(), cause });
-    let experts = model.experts().map_or(0, |moe| moe.experts);
-    if pp > model.depth() {
-        return refuse(Indivisible::MoreStagesThanLayers { pp, layers: model.depth() });
-    }
-    if ep > experts.max(1) {
-        return refuse(Indivisible::MoreGroupsThanExperts { ep, experts });
-    }
-    if !tp.is_multiple_of(ep) {
-        return refuse(Indivisible::ExpertGroups { ep, tp });
-    }
-    if !hardware.splits_by_head {
-        return Ok(());
-    }
-    let shards = tp / parallel.ranks();
-    for (_, attention) in model.attentions() {
-        if !attention.heads().is_multiple_of(shards) {
-            return refuse(Indivisible::AttentionHeads { tp, heads: attention.heads() });
-        }
-        if let Attention::Grouped { kv_heads, .. } = attention
-            && !kv_heads.is_multiple_of(shards)
-            && !shards.is_multiple_of(kv_heads)
-        {
-            return refuse(Indivisible::KvHeads { tp, kv_heads });
-        }
-    }
-    Ok(())
-}
-
 /// Tensor and pipeline layouts that divide the model, in the order of preference: few devices first.
 pub fn layouts(model: &Model, hardware: &Hardware) -> Vec<Parallel> {
     let widest = hardware.scale_up.devices.max(hardware.group);
     let widths = (0..=10).map(|doublings| hardware.group << doublings).take_while(|&tp| tp <= widest.min(1024));
     let layout = |tp, pp| Parallel { tp, pp, ..Parallel::default() };
-    let divides = |parallel: &Parallel| check_division(model, hardware, *parallel).is_ok();
+    let divides = |parallel: &Parallel| division::check(model, hardware, *parallel).is_ok();
     if hardware.pipeline.is_some() {
         // Groups stay as small as they can, and the pipeline grows.
         let stages = |tp| if tp == hardware.group { 1 } else { model.depth() / 2 + 1 }..=model.depth();
@@ -59,8 +29,20 @@ pub fn layouts(model: &Model, hardware: &Hardware) -> Vec<Parallel> {
     all
 }
 
+/// Fits a pool's model to its layout, or to the smallest useful one if it gives none.
+pub(super) fn deploy(pool: &Served, demand: &Demand) -> Result<Deployment, Infeasible> {
+    let Some(parallel) = pool.parallel else { return choose(pool, demand) };
+    Deployment::with_layout(pool, parallel, demand).map_err(|cause| match choose(pool, demand) {
+        Ok(other) => {
+            let Parallel { tp, pp, .. } = other.parallel();
+            Infeasible::OtherLayoutWorks { cause: Box::new(cause), tp, pp }
+        }
+        Err(_) => cause,
+    })
+}
+
 /// The first layout with useful KV room; failing that, the first that holds a long request, or starts at all.
-pub(super) fn choose(pool: &Served, demand: &Demand) -> Result<Deployment, Infeasible> {
+fn choose(pool: &Served, demand: &Demand) -> Result<Deployment, Infeasible> {
     let wanted = match (pool.role, demand.clients) {
         (Role::Prefill, _) => 4,
         (_, Some(clients)) => clients.div_ceil(pool.replicas).min(USEFUL_CLIENTS),

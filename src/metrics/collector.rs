@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 
 use super::tally::{Judgement, Tally, Weight};
 use super::{Curves, Ending, Group, Histogram, Outcome, Phase, PromptClass, Refusal};
-use crate::scenario::Slo;
+use crate::deployment::ResolvedScenario;
+use crate::scenario::{Role, Slo};
 use crate::units::Time;
 
 /// Later requests are counted in the last window.
@@ -45,6 +46,21 @@ pub(crate) struct Groups {
     pub by_cache: bool,
     pub window: Option<Time>,
     pub reasoning: bool,
+}
+
+impl Groups {
+    pub(crate) fn of(resolved: &ResolvedScenario) -> Self {
+        let (scenario, tenants) = (resolved.scenario(), resolved.tenants());
+        let endings = scenario.pools.values().filter(|pool| pool.role() != Role::Prefill).count();
+        Self {
+            slos: tenants.iter().map(|tenant| tenant.slo).collect(),
+            by_tenant: !scenario.tenants.is_empty(),
+            pools: if endings > 1 { scenario.pools.len() } else { 0 },
+            by_cache: scenario.gateway.semantic_cache.is_some(),
+            window: resolved.plan().window,
+            reasoning: tenants.iter().any(|tenant| tenant.workload.reasoning_tokens.is_some()),
+        }
+    }
 }
 
 pub(crate) struct Collector {

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Distribution, PoolSummary};
+use crate::formats::trace::TraceInfo;
 use crate::scenario::Measure;
-use crate::workload::TraceInfo;
 
 /// Requests over the whole run. Each offered one is completed, rejected or failed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -138,7 +138,7 @@ pub struct Workload {
 
 impl Workload {
     /// The most tokens in a prompt or an answer.
-    pub const TOKEN_LIMIT: u32 = 20_000_000;
+    pub const TOKEN_LIMIT: u32 = crate::formats::trace::TOKEN_LIMIT;
     /// The most requests in a run.
     pub const REQUEST_LIMIT: u64 = 1_000_000_000;
     /// The most clients of a closed loop.

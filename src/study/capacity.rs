@@ -128,9 +128,7 @@ pub(super) fn search(source: &Source, load: &Load, start: f64, tolerance: f64, s
     let (mut bracket, scenario) = (Bracket { holds: None, fails: None }, source.resolve()?);
     let mut next = load.rounded(start);
     loop {
-        study.progress.expect(1);
-        let tried = load.applied(source, next).and_then(|source| run(&source));
-        study.progress.advance();
+        let tried = study.context().step(|| load.applied(source, next).and_then(|source| run(&source)));
         match tried {
             Ok(result) if carries(&result, &scenario) => bracket.holds = Some((next, result)),
             Ok(result) => bracket.fails = Some((next, Some(result))),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::sweep::{Job, ordered_axes, run_all};
 use super::{Load, Study, Sweep, SweepPoint};
-use crate::cluster::Setup;
+use crate::deployment::{ResolvedScenario, RunLength};
 use crate::error::{Result, ensure};
 use crate::input::document::plain;
 use crate::metrics::Summary;
@@ -153,8 +153,16 @@ fn run_designs(
             jobs.push(Job { index: jobs.len(), source: source.at(&point), point });
         }
     }
-    let lengths =
-        study.each(&jobs, |job| Setup::new(&job.source.as_ref().ok()?.resolve().ok()?).ok()?.default_length());
+    let lengths = study.each(&jobs, |job| {
+        let scenario = job.source.as_ref().ok()?.resolve().ok()?;
+        Some(match ResolvedScenario::of(&scenario).ok()?.default_length()? {
+            RunLength::Duration(duration) => ("workload.duration", duration.0),
+            RunLength::Count(count) if scenario.all_tenants()[0].1.workload.session.is_some() => {
+                ("workload.sessions", count)
+            }
+            RunLength::Count(count) => ("workload.requests", count),
+        })
+    });
     for (index, job) in jobs.iter_mut().enumerate() {
         let Some((key, own)) = lengths[index] else { continue };
         let alike = lengths

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::Setup;
+use crate::context::Context;
+use crate::deployment::ResolvedTenant;
 use crate::error::Result;
 use crate::input::document::number;
 use crate::scenario::{Scenario, Source};
@@ -24,7 +25,10 @@ pub struct Load {
 impl Load {
     pub(super) fn of(source: &Source, scenario: &Scenario) -> Result<Self> {
         let (mut keys, mut rate, mut clients) = (Vec::<(String, bool, f64)>::new(), 0.0, 0.0);
-        for (tenant, (name, settings)) in Setup::loads(scenario)?.into_iter().zip(scenario.all_tenants()) {
+        for (tenant, (name, settings)) in
+            ResolvedTenant::all(scenario, &Context::default())?.into_iter().zip(scenario.all_tenants())
+        {
+            let tenant = tenant.rate().map_or(settings.workload.concurrency.unwrap_or(1).into(), |rate| rate.0);
             let closed = settings.workload.concurrency.is_some();
             *(if closed { &mut clients } else { &mut rate }) += tenant;
             let key = if closed { "concurrency" } else { "rate" };

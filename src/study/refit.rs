@@ -103,13 +103,13 @@ pub fn refit(measurements: &[Measurement], kernel_tables: Option<&Path>, study: 
     };
     // A point depends on one scope of each constant, so one probe of the shared value gives every scope's column.
     let linearise = |at: &[f64], residuals: &[f64]| {
-        study.progress.expect(constants.blocks().count() as u64);
+        study.context().progress().expect(constants.blocks().count() as u64);
         let columns = constants.blocks().flat_map(|(first, scopes)| {
             let mut moved = at.to_vec();
             moved[first] += PROBE;
             let shared: Vec<f64> =
                 evaluate(&moved).iter().zip(residuals).map(|(after, before)| (after - before) / PROBE).collect();
-            study.progress.advance();
+            study.context().progress().advance();
             let of_scope = |scope: &String| {
                 shared
                     .iter()

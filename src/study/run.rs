@@ -8,6 +8,7 @@ use statrs::statistics::Statistics;
 
 use super::trust;
 use crate::cluster::{Observer, Options, Run, simulate};
+use crate::context::{Context, Progress};
 use crate::error::Result;
 use crate::input::document;
 use crate::metrics::{Interval, Noise, Summary};
@@ -29,16 +30,6 @@ const INTERVALS: [&str; 12] = [
     "slo.attainment",
     "slo.goodput_per_s",
 ];
-
-/// Hears how far a study has come.
-pub trait Progress: Sync {
-    /// This many more steps are ahead.
-    fn expect(&self, _steps: u64) {}
-    /// One is done.
-    fn advance(&self) {}
-}
-
-impl Progress for () {}
 
 /// Settings that every study shares.
 #[derive(Clone, Copy)]
@@ -96,14 +87,17 @@ impl Study<'_> {
         Ok(first)
     }
 
+    pub(super) fn context(&self) -> Context<'_> {
+        Context::new(self.progress)
+    }
+
     pub(super) fn summary(&self, source: &Source) -> Result<Summary> {
         Ok(self.run(source, &mut ())?.summary)
     }
 
     /// Maps over `items` in parallel, keeping their order and reporting progress.
     pub(super) fn each<'t, T: Sync, U: Send>(&self, items: &'t [T], work: impl Fn(&'t T) -> U + Sync) -> Vec<U> {
-        self.progress.expect(items.len() as u64);
-        items.par_iter().with_max_len(1).map(&work).inspect(|_| self.progress.advance()).collect()
+        self.context().each(items, work)
     }
 }
 

@@ -7,7 +7,8 @@ use statrs::statistics::{Data, OrderStatistics};
 
 use super::measurement::of_summary;
 use super::{Measurement, Metric, Metrics, Study, trust};
-use crate::cluster::{Options, Setup, simulate};
+use crate::cluster::{Options, simulate};
+use crate::deployment::ResolvedScenario;
 use crate::error::{Error, Infeasible, Result};
 use crate::input::document;
 use crate::profile::Batching;
@@ -179,15 +180,15 @@ fn accommodate(source: &Source, flags_known: bool) -> Result<Source> {
     let mut roomier = source.clone();
     for share in MEMORY_SHARES {
         let scenario = roomier.resolve()?;
-        let setup = Setup::new(&scenario);
+        let setup = ResolvedScenario::of(&scenario);
         let cramped = |index: usize| match &setup {
-            Ok(setup) => setup.deployments[index].as_ref().is_some_and(|deployment| {
+            Ok(setup) => setup.deployments()[index].as_ref().is_some_and(|deployment| {
                 let clients =
                     workload.concurrency.filter(|_| deployment.pool.role != Role::Prefill && share == MEMORY_SHARES[0]);
                 let wanted = clients
                     .map_or(1, |clients| clients.div_ceil(deployment.pool.replicas))
                     .min(deployment.max_batch_size);
-                deployment.room_for(&setup.demand) < wanted
+                deployment.room_for(setup.demand()) < wanted
                     || deployment.kv.units(longest as u32) > deployment.kv.capacity
             }),
             Err(_) => true,

@@ -2,15 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::formats::trace::Segment;
 use crate::units::Time;
-
-/// A stretch of tokens that other requests may have too. Equal keys mean equal text, from the prompt's start.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Segment {
-    pub key: u64,
-    /// Tokens from the start of the prompt to the end of this stretch.
-    pub end: u32,
-}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Request {

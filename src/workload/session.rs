@@ -1,6 +1,8 @@
 //! A conversation or an agent's task: turns whose context grows.
 
-use super::{Request, Segment, Traffic};
+use super::request::Request;
+use super::shapes::RequestShapes;
+use crate::formats::trace::Segment;
 use crate::random::{Generator, Stream, combine};
 use crate::scenario::Workload;
 use crate::units::Time;
@@ -18,10 +20,10 @@ pub(crate) struct Conversation {
 }
 
 impl Conversation {
-    pub(super) fn new(key: u64, traffic: &Traffic<'_>) -> Self {
+    pub(super) fn new(key: u64, shapes: &RequestShapes) -> Self {
         let mut rng = Stream::Session.of(key);
-        let turns_left = traffic.turns.count(&mut rng).max(1);
-        let system_prompt = traffic.system_prompt(&mut rng);
+        let turns_left = shapes.turns(&mut rng);
+        let system_prompt = shapes.system_prompt(&mut rng);
         Self { key, rng, turns_left, calls: 0, context: 0, system_prompt }
     }
 
@@ -29,23 +31,20 @@ impl Conversation {
         self.turns_left == 0
     }
 
-    /// The think time and the tool time before the next turn.
-    pub(crate) fn pause(&mut self, traffic: &Traffic<'_>) -> Time {
-        traffic.think_time.time(&mut self.rng) + traffic.tool_time.time(&mut self.rng)
+    pub(super) fn pause(&mut self, shapes: &RequestShapes) -> Time {
+        shapes.pause(&mut self.rng)
     }
 
     /// The calls of the next turn.
-    pub(crate) fn next_turn(&mut self, traffic: &mut Traffic<'_>, requests: &mut Vec<Request>) {
-        let parallel = traffic.workload.session.as_ref().map_or(1, |session| session.parallel_calls);
+    pub(super) fn next_turn(&mut self, shapes: &mut RequestShapes, requests: &mut Vec<Request>) {
+        let parallel = shapes.calls_per_turn();
         let earlier = self.context;
         self.turns_left -= 1;
         for _ in 0..parallel {
             self.calls += 1;
-            let added = traffic.input.count(&mut self.rng).max(1);
-            let answer = traffic.output.count(&mut self.rng);
-            let reasoning = traffic.reasoning.count(&mut self.rng);
+            let (added, answer) = shapes.lengths(&mut self.rng);
             let input = (earlier + added).max(self.system_prompt.map_or(0, |prompt| prompt.end));
-            let mut request = traffic.request(combine(self.key, self.calls), input, answer, reasoning);
+            let mut request = shapes.request(combine(self.key, self.calls), input, answer, &mut self.rng);
             // The next prompt holds a lone call as it is, but not its hidden reasoning, nor parallel calls' own parts.
             let reusable = match (parallel, request.reasoning) {
                 (1, 0) => input + request.output,

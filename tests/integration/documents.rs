@@ -75,6 +75,8 @@ fn imports_point_down_the_layers() {
         "cost",
         "scenario",
         "profile",
+        "context",
+        "formats",
         "input",
         "random",
         "error",

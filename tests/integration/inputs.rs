@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tokencast::cluster::Setup;
+use tokencast::deployment::ResolvedScenario;
 use tokencast::{Source, study};
 
 use crate::common::{Desk, SMALL, logged, refusal, run, source, timed};
@@ -229,8 +229,8 @@ fn survives(source: tokencast::Result<Source>) {
     let Ok(source) = source else { return };
     let points = source.points().unwrap_or_default();
     for source in points.iter().step_by(points.len() / 3 + 1).filter_map(|point| source.at(point).ok()) {
-        let small = |setup: &Setup<'_>| setup.demand.longest < 1e5 && setup.demand.clients < Some(1000);
-        if source.resolve().is_ok_and(|scenario| Setup::new(&scenario).is_ok_and(|setup| small(&setup))) {
+        let small = |setup: &ResolvedScenario| setup.demand().longest < 1e5 && setup.demand().clients < Some(1000);
+        if source.resolve().is_ok_and(|scenario| ResolvedScenario::of(&scenario).is_ok_and(|setup| small(&setup))) {
             let count =
                 if source.get("workload.session").is_some() { "workload.sessions" } else { "workload.requests" };
             let short =

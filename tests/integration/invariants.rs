@@ -6,7 +6,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use tokencast::Error;
-use tokencast::cluster::{Options, Setup, simulate};
+use tokencast::cluster::{Options, simulate};
 use tokencast::units::Time;
 
 use crate::common::{Log, source};
@@ -210,19 +210,18 @@ fn check(yaml: &str) -> Result<(), TestCaseError> {
         );
     }
 
-    for (pool, deployment) in jumped.summary.pools.values().zip(Setup::new(&scenario).unwrap().deployments) {
+    for (pool, settings) in jumped.summary.pools.values().zip(scenario.pools.values()) {
         prop_assert!(
             pool.compute_utilization <= 1.0 && pool.bandwidth_utilization <= 1.0 && pool.peak_kv_use <= 1.0,
             "{:?}",
             pool
         );
         // No step is shorter than reading the attention weights and the head once, at the bandwidth of all devices.
-        if let (Some(deployment), Some(steps)) = (deployment, &pool.decode) {
+        if let (Some(settings), Some(steps)) = (settings.served(), &pool.decode) {
             let least_bytes = 32000.0 * 2048.0 * 2.0 + 12.0 * 2048.0 * 512.0;
             prop_assert!(
                 steps.step_ms / 1e3
-                    >= least_bytes
-                        / (deployment.pool.hardware.bandwidth.0 * f64::from(deployment.parallel().devices()))
+                    >= least_bytes / (settings.hardware.bandwidth.0 * f64::from(pool.parallel.unwrap().devices()))
             );
         }
     }

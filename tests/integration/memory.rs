@@ -1,13 +1,12 @@
 //! What fits, and what a step reads.
 
-use tokencast::cluster::Setup;
 use tokencast::cost::experts_touched;
-use tokencast::deployment::Deployment;
+use tokencast::deployment::{Deployment, ResolvedScenario};
 
 use crate::common::{SMALL, assert_near, refusal, run, source};
 
 fn deployment(overrides: &[&str]) -> Deployment {
-    Setup::new(&source(SMALL, overrides).resolve().unwrap()).unwrap().deployments.remove(0).unwrap()
+    ResolvedScenario::of(&source(SMALL, overrides).resolve().unwrap()).unwrap().deployments()[0].clone().unwrap()
 }
 
 fn kv_per_device(model: &str, tp: u32) -> tokencast::cost::KvBytes {

@@ -2,21 +2,15 @@
 
 use indexmap::IndexMap;
 
-use crate::cluster::Setup;
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, ResolvedScenario};
 use crate::error::Result;
 use crate::profile::Dtype;
 use crate::scenario::{Role, Source};
 
 /// One command for each pool whose engine has a template.
 pub(super) fn commands(source: &Source) -> Result<IndexMap<String, String>> {
-    let scenario = source.resolve()?;
-    let deployments = Setup::new(&scenario)?.deployments;
-    let pools = scenario
-        .pools
-        .keys()
-        .zip(deployments)
-        .filter_map(|(name, deployment)| Some((name.clone(), command(&deployment?))));
+    let resolved = ResolvedScenario::of(&source.resolve()?)?;
+    let pools = resolved.served().map(|(name, deployment)| (name.clone(), command(deployment)));
     Ok(pools.filter(|(_, command)| !command.is_empty()).collect())
 }
 

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::bounds::{self, Bounds};
-use crate::cluster::Setup;
-use crate::deployment::{Demand, Deployment, layouts};
+use crate::context::Context;
+use crate::deployment::{Demand, Deployment, ResolvedScenario, ResolvedTenant, RunLength, layouts};
 use crate::error::{Infeasible, Result, ensure, unknown};
 use crate::input::document::{self, merge, plain};
 use crate::metrics::Summary;
@@ -186,7 +186,7 @@ impl Space {
             ruled_out: IndexMap::new(),
             assumptions,
         };
-        let demand = Setup::demand(&scenario)?;
+        let demand = ResolvedTenant::combined_demand(&ResolvedTenant::all(&scenario, &Context::default())?);
         let own = space.replaced.iter().map(|name| space.source.tree()["pools"][name]["hardware"].clone());
         let mut choices =
             if space.settings.hardware.is_empty() { own.collect() } else { space.settings.hardware.clone() };
@@ -356,10 +356,12 @@ impl Space {
                 source.set("calibration", json!(Calibration { tuned: own.tuned, ..slowed }))?;
             }
             let scenario = source.resolve()?;
-            if brief
-                && let Some((key, count)) =
-                    Setup::new(&scenario)?.default_length().filter(|(key, _)| !key.ends_with("duration"))
-            {
+            if brief && let Some(RunLength::Count(count)) = ResolvedScenario::of(&scenario)?.default_length() {
+                let key = if scenario.all_tenants()[0].1.workload.session.is_some() {
+                    "workload.sessions"
+                } else {
+                    "workload.requests"
+                };
                 source.set(key, count.min(BRIEF_REQUESTS).max(count * 2 / 5).into())?;
             }
             let result = run(&source)?;

@@ -1,26 +1,25 @@
-//! Trace files. One pass learns a trace's size and order; a run then replays it from memory, or streams it.
-
-mod reader;
+//! One pass learns a trace's size and order; a run then replays it from memory, or streams it.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::SystemTime;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use self::reader::{Parsed, Reader};
-use super::Segment;
-use crate::error::{At, Result, bail, ensure};
+use super::reader::{Parsed, Reader};
+use super::row::Row;
+use crate::error::{Result, bail, ensure};
 use crate::units::{Time, figure};
 
 /// An ordered trace is kept in memory up to this many rows and prefix ids, and streamed beyond.
 const KEPT_LIMIT: usize = 400_000;
 /// The most rows that are sorted.
 const SORT_LIMIT: u64 = 5_000_000;
+const ROWS_BETWEEN_CHECKS: u64 = 4096;
 
 /// What a trace file holds.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct TraceInfo {
     /// The format that it was read as.
     pub format: String,
@@ -49,20 +48,13 @@ impl TraceInfo {
     }
 }
 
-#[derive(Debug, Clone)]
-pub(super) struct Row {
-    /// Since the first arrival.
-    pub at: Time,
-    pub input: u32,
-    pub output: u32,
-    pub prefix: Option<Arc<[Segment]>>,
-}
+/// A trace's rows in order of time.
+pub(crate) type Rows = Box<dyn Iterator<Item = Result<Row>> + Send>;
 
 #[derive(Debug)]
-pub(super) struct Trace {
-    pub info: TraceInfo,
+pub(crate) struct Trace {
+    info: TraceInfo,
     path: PathBuf,
-    version: (u64, Option<SystemTime>),
     /// The first arrival, in the file's own nanoseconds.
     origin: i64,
     /// All rows in order of time, unless the trace is streamed.
@@ -70,22 +62,12 @@ pub(super) struct Trace {
 }
 
 impl Trace {
-    /// Reads a trace through once. The points of a sweep share that pass.
-    pub(super) fn scan(path: &Path) -> Result<Arc<Self>> {
-        static RECENT: Mutex<Vec<Arc<Trace>>> = Mutex::new(Vec::new());
-        let metadata = path.metadata().at(path.display())?;
-        let version = (metadata.len(), metadata.modified().ok());
-        let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = recent.iter().find(|trace| trace.path == path && trace.version == version) {
-            return Ok(Arc::clone(known));
-        }
-        let trace = Arc::new(Self::read(path, version)?);
-        recent.truncate(3);
-        recent.insert(0, Arc::clone(&trace));
-        Ok(trace)
+    pub(crate) fn info(&self) -> &TraceInfo {
+        &self.info
     }
 
-    fn read(path: &Path, version: (u64, Option<SystemTime>)) -> Result<Self> {
+    /// Reads a trace through once. It stops early if `keep_going` fails.
+    pub(super) fn scan(path: &Path, keep_going: &dyn Fn() -> Result<()>) -> Result<Self> {
         let mut reader = Reader::open(path)?;
         let mut info = TraceInfo::default();
         let (mut kept, mut weight) = (Vec::new(), 0);
@@ -97,6 +79,9 @@ impl Trace {
                 (first, last, timed) = (first.min(at), last.max(at), true);
             }
             info.rows += 1;
+            if info.rows.is_multiple_of(ROWS_BETWEEN_CHECKS) {
+                keep_going()?;
+            }
             info.longest = info.longest.max(row.input + row.output);
             info.has_prefixes |= row.prefix.is_some();
             (input, output) = (input + u64::from(row.input), output + u64::from(row.output));
@@ -124,7 +109,8 @@ impl Trace {
         if disorder.is_some() {
             if weight > KEPT_LIMIT {
                 let mut again = Reader::open(path)?;
-                kept = std::iter::from_fn(|| again.next_row().transpose()).collect::<Result<_>>()?;
+                kept = std::iter::from_fn(|| keep_going().and_then(|()| again.next_row()).transpose())
+                    .collect::<Result<_>>()?;
             }
             kept.sort_by_key(|row| row.at);
         }
@@ -145,11 +131,10 @@ impl Trace {
             ..info
         };
         let kept = (weight <= KEPT_LIMIT || disorder.is_some()).then_some(kept);
-        Ok(Self { info, path: path.to_owned(), version, origin: first, kept })
+        Ok(Self { info, path: path.to_owned(), origin: first, kept })
     }
 
-    /// Its rows in order of time.
-    pub(super) fn rows(self: &Arc<Self>) -> Result<Box<dyn Iterator<Item = Result<Row>> + Send>> {
+    pub(crate) fn rows(self: &Arc<Self>) -> Result<Rows> {
         let origin = self.origin;
         let relative = move |Parsed { at, input, output, prefix }| Row {
             at: Time(at.map_or(0, |at: i64| at.abs_diff(origin).saturating_mul(1000))),

@@ -7,11 +7,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::row::{Segment, TOKEN_LIMIT};
 use crate::error::{At, Result, bail, ensure};
 use crate::input::{open, table::Table};
 use crate::random::combine;
-use crate::scenario::Workload;
-use crate::workload::Segment;
 
 /// The column of prompt lengths tells the format.
 const INPUT: [(&str, &str); 6] = [
@@ -75,7 +74,7 @@ fn checked(at: Option<i64>, input: Option<f64>, output: Option<f64>) -> Verdict 
     let tokens = |count: Option<f64>, none| match count {
         None => Err("a length is missing or not a number"),
         Some(count) if count <= 0.0 => Err(none),
-        Some(count) if count > Workload::TOKEN_LIMIT.into() => Err("a length is above the limit of 20,000,000 tokens"),
+        Some(count) if count > TOKEN_LIMIT.into() => Err("a length is above the limit of 20,000,000 tokens"),
         Some(count) if f64::from(count as u32) != count => Err("a length is not a whole number"),
         Some(count) => Ok(count as u32),
     };
