@@ -27,7 +27,7 @@ use self::measure::Census;
 use crate::context::Context;
 use crate::deployment::{Deployment, ResolvedScenario, RunLength};
 use crate::error::{Infeasible, Result};
-use crate::metrics::{Collector, Groups, Histogram, Load, Outcome, Sample, Summary, Timeline};
+use crate::metrics::{Collector, Groups, Histogram, Outcome, Sample, Stability, Summary, Timeline};
 use crate::replica::{AttemptId, EngineEvent, EngineOutputs, Replica};
 use crate::scenario::{Measure, Scenario};
 use crate::units::Time;
@@ -89,7 +89,7 @@ pub(crate) fn simulate_resolved(
     simulation.run(context)?;
     let mut load = simulation.load();
     // A run this short can end before an overload shows, so a longer one is asked.
-    if let (Load::Stable, Some(duration)) = (load, plan.overload_probe) {
+    if let (Stability::Stable, Some(duration)) = (load, plan.overload_probe) {
         let (longer, mut quiet) = (resolved.with_length(RunLength::Duration(duration)), ());
         let mut probe = Simulation::new(&longer, Measure::All, Options::default(), &mut quiet)?;
         if probe.run(context).is_ok() {

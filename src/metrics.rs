@@ -7,6 +7,7 @@ mod pool;
 mod summary;
 mod tally;
 mod timeline;
+pub(crate) mod trust;
 
 pub(crate) use collector::{Collector, Groups, Window};
 pub use histogram::{Distribution, Histogram};

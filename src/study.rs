@@ -10,7 +10,6 @@ mod plan;
 mod refit;
 mod run;
 mod sweep;
-mod trust;
 mod validate;
 
 pub use crate::context::Progress;

@@ -3,7 +3,7 @@
 use super::fleet::{Backend, Status};
 use super::{Simulation, Timer};
 use crate::deployment::ResolvedScenario;
-use crate::metrics::{Activity, Histogram, Load, Phase, Sample, Window};
+use crate::metrics::{Activity, Histogram, Phase, Sample, Stability, Window};
 use crate::replica::AttemptId;
 use crate::scenario::Measure;
 use crate::units::Time;
@@ -203,7 +203,7 @@ impl Simulation<'_, '_> {
     }
 
     /// A closed loop cannot overload a cluster. An open one does if a backlog builds up, or requests are dropped.
-    pub(super) fn load(&self) -> Load {
+    pub(super) fn load(&self) -> Stability {
         let (end, tasks, backlog) = self.census.last_arrival;
         let early = |sample: &&Sample| (0.3 * end.secs()..=0.6 * end.secs()).contains(&sample.time_s);
         let mean_waiting = |samples: &Vec<Sample>| {
@@ -224,9 +224,9 @@ impl Simulation<'_, '_> {
             self.collector.refusals.iter().filter(|(reason, _)| reason.shows_overload()).map(|(_, count)| count).sum();
         let dropping = dropped as f64 > DROPPED_SHARE * self.collector.counts().0 as f64;
         if self.resolved.demand().clients.is_none() && (growing || swamped || dropping) {
-            Load::Overloaded
+            Stability::Overloaded
         } else {
-            Load::Stable
+            Stability::Stable
         }
     }
 }

@@ -5,7 +5,8 @@ use indexmap::IndexMap;
 use super::fleet::Backend;
 use super::{Run, Simulation};
 use crate::metrics::{
-    CacheSummary, Costs, Group, Load, Measured, PoolSummary, Sample, Summary, TransferSummary, Trust, WindowSummary,
+    CacheSummary, Costs, Group, Measured, PoolSummary, Sample, Stability, Summary, TransferSummary, WindowSummary,
+    trust,
 };
 use crate::profile::Estimate;
 use crate::scenario::Role;
@@ -17,7 +18,7 @@ fn between(samples: &[Sample], from: Time, to: Time) -> &[Sample] {
 }
 
 impl Simulation<'_, '_> {
-    pub(super) fn results(mut self, load: Load) -> Run {
+    pub(super) fn results(mut self, load: Stability) -> Run {
         let (scenario, (from, to)) = (self.resolved.scenario(), self.collector.span());
         let (overall, pools) = (self.collector.overall(), self.pools());
         let cost = self.costs(&overall, &pools);
@@ -44,7 +45,7 @@ impl Simulation<'_, '_> {
             overall,
             cost,
             pools,
-            trust: Trust::default(),
+            trust: trust::assess(self.resolved),
             noise: None,
             assumptions: self.assumptions(),
             warnings: Vec::new(),

@@ -92,7 +92,7 @@ pub struct Group {
 /// Whether the cluster keeps up with its arrivals.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Load {
+pub enum Stability {
     /// It does.
     Stable,
     /// Its queues grow, or it drops requests to stop them growing.
@@ -234,7 +234,7 @@ pub struct Summary {
     #[serde(skip)]
     pub curves: Curves,
     /// Whether the cluster keeps up.
-    pub load: Load,
+    pub load: Stability,
     /// Devices in all pools.
     pub devices: u32,
     /// Money and energy.
@@ -278,6 +278,6 @@ pub struct Summary {
 impl Summary {
     /// Whether the load is carried: the cluster keeps up, and any SLO is met.
     pub fn holds(&self) -> bool {
-        self.load == Load::Stable && self.overall.slo.as_ref().is_none_or(|slo| slo.met)
+        self.load == Stability::Stable && self.overall.slo.as_ref().is_none_or(|slo| slo.met)
     }
 }

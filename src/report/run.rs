@@ -3,7 +3,7 @@
 use super::words::{self, Tail, cell, count, time};
 use super::{Report, Table, run_charts};
 use crate::cluster::Run;
-use crate::metrics::{Distribution, Group, Load, PhaseSummary, PoolSummary, Summary};
+use crate::metrics::{Distribution, Group, PhaseSummary, PoolSummary, Stability, Summary};
 use crate::scenario::Measure;
 use crate::units::{Bandwidth, Time, Watts, figure, percent};
 
@@ -158,7 +158,7 @@ fn verdict(result: &Summary) -> String {
     if all.requests.completed == 0 {
         return "No request was served.".to_owned();
     }
-    let load = if result.load == Load::Overloaded { "OVERLOADED" } else { "Stable" };
+    let load = if result.load == Stability::Overloaded { "OVERLOADED" } else { "Stable" };
     let estimate = if result.trust.estimates.is_empty() { "" } else { " (an estimate)" };
     let slo = all.slo.as_ref().map(|slo| match slo.worst().filter(|_| !slo.met) {
         Some(limit) => format!(

@@ -4,7 +4,7 @@ use super::chart::{Axis, Body, Chart, Panel, Series, Spacing, Style};
 use super::sweep::results;
 use super::words::{self, Tail};
 use crate::input::document::plain;
-use crate::metrics::{Distribution, Load, Summary};
+use crate::metrics::{Distribution, Stability, Summary};
 use crate::study::{Sweep, SweepPoint};
 
 pub(super) fn all(sweep: &Sweep) -> Vec<Chart> {
@@ -168,7 +168,7 @@ fn throughput(sweep: &Sweep, setup: &str) -> Option<Chart> {
 fn cost(sweep: &Sweep, first: &Summary, setup: &str) -> Option<Chart> {
     let tail = Tail::of(Some(first));
     let place = |_: &SweepPoint, result: &Summary| {
-        (result.load == Load::Stable)
+        (result.load == Stability::Stable)
             .then_some((tail.1(result.overall.e2e_ms?) / 1e3, result.cost.usd_per_million_output_tokens?))
     };
     let (x, y) = (

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::input::document::plain;
-use crate::metrics::{Distribution, Group, Load, PoolSummary, Summary, Trust};
+use crate::metrics::{Distribution, Group, PoolSummary, Stability, Summary, Trust};
 use crate::scenario::{Slo, Source};
 use crate::units::{Time, figure, percent};
 
@@ -118,7 +118,7 @@ pub(super) fn setup(result: &Summary) -> String {
 
 pub(super) fn status(result: &Summary) -> &'static str {
     match (result.load, &result.overall.slo) {
-        (Load::Overloaded, _) => "overloaded",
+        (Stability::Overloaded, _) => "overloaded",
         (_, Some(slo)) if !slo.met => "misses SLO",
         _ if result.overall.requests.completed == 0 => "none served",
         _ => "ok",

@@ -110,7 +110,7 @@ pub(super) fn breach(result: &Summary) -> (String, String) {
             limit.to_owned(),
             format!("{} of requests{whose} miss the {} limit{cause}", percent(slo.missed[limit]), limit.to_uppercase()),
         ),
-        None if result.load == crate::metrics::Load::Stable => {
+        None if result.load == crate::metrics::Stability::Stable => {
             ("throughput".to_owned(), format!("more load only waits, or is refused{cause}"))
         }
         None => ("throughput".to_owned(), format!("the queue keeps growing{cause}")),

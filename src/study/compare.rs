@@ -211,7 +211,7 @@ fn merit(all: &[(String, &Summary)]) -> (&'static str, fn(&Summary) -> f64, &'st
         )
     } else if carried == 0 && goodput {
         ("goodput", |result| result.overall.slo.as_ref().map_or(0.0, |slo| slo.goodput_per_s), "slo.goodput_per_s")
-    } else if all.iter().all(|(_, result)| result.load == crate::metrics::Load::Overloaded) {
+    } else if all.iter().all(|(_, result)| result.load == crate::metrics::Stability::Overloaded) {
         ("throughput", |result| result.overall.throughput.output_tokens_per_s, "throughput.output_tokens_per_s")
     } else {
         ("mean latency", |result| result.overall.e2e_ms.map_or(0.0, |e2e| 1.0 / e2e.mean), "e2e_ms.mean")

@@ -6,7 +6,6 @@ use serde_json::json;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
-use super::trust;
 use crate::cluster::{Observer, Options, Run, simulate};
 use crate::context::{Context, Progress};
 use crate::error::Result;
@@ -64,7 +63,6 @@ fn once(source: &Source, observer: &mut dyn Observer) -> Result<Run> {
         document::set(&mut tree, "kv_transfer", json!(null))?;
     }
     run.summary.scenario = tree;
-    run.summary.trust = trust::assess(&scenario);
     Ok(run)
 }
 

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use statrs::statistics::{Data, OrderStatistics};
 
 use super::measurement::of_summary;
-use super::{Measurement, Metric, Metrics, Study, trust};
+use super::{Measurement, Metric, Metrics, Study};
 use crate::cluster::{Options, simulate};
 use crate::deployment::ResolvedScenario;
 use crate::error::{Error, Infeasible, Result};
 use crate::input::document;
+use crate::metrics::trust;
 use crate::profile::Batching;
 use crate::scenario::{Role, Scenario, Source};
 

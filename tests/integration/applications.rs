@@ -1,7 +1,7 @@
 //! Hosted APIs, sessions, caches, routes, tenants, changing load and faults.
 
 use tokencast::Summary;
-use tokencast::metrics::{Load, Refusal};
+use tokencast::metrics::{Refusal, Stability};
 
 use crate::common::{assert_exact, assert_near, logged, run, timed};
 
@@ -147,7 +147,7 @@ fn overflow_and_shedding_follow_erlangs_loss_formula() {
     let (shed, _) = single_server("rate: 10/s, requests: 20000", &["gateway.max_in_flight=1", "slo.e2e=1 s"]);
     assert_near(shed.overall.requests.rejected as f64, 10_000.0, 0.03);
     assert_near(shed.overall.slo.unwrap().attainment, 0.5, 0.03);
-    assert_eq!(shed.load, Load::Overloaded);
+    assert_eq!(shed.load, Stability::Overloaded);
     let (spilled, _) = single_server(
         "rate: 10/s, requests: 20000",
         &["pools.api.hosted={ttft: 1 s, tokens_per_s: 9}", "gateway.overflow={to: api, above_in_flight: 1}"],

@@ -1,6 +1,6 @@
 //! Results of queueing theory, and what a run says of its own load.
 
-use tokencast::metrics::Load;
+use tokencast::metrics::Stability;
 
 use crate::common::{SMALL, assert_exact, assert_near, logged, run, timed};
 
@@ -11,7 +11,7 @@ fn a_batch_of_one_waits_as_an_m_d_1_queue() {
         let workload = format!("{{rate: {rate}/s, requests: 400000, input_tokens: 8, output_tokens: 10}}");
         let summary = run(&timed("vllm", 10.0, 10.0, &workload), &["pools.main.engine.max_batch_size=1"]);
         assert_near(summary.breakdown_ms["queue"], wait, 0.03);
-        assert_eq!(summary.load, Load::Stable);
+        assert_eq!(summary.load, Stability::Stable);
     }
 }
 
@@ -33,7 +33,10 @@ fn a_rate_just_above_capacity_is_called_overloaded() {
         let workload = format!("{{rate: {rate}, input_tokens: 8, output_tokens: 10}}");
         run(&timed("vllm", 10.0, 10.0, &workload), &["pools.main.engine.max_batch_size=1"]).load
     };
-    assert_eq!(["8.5/s", "11/s", "10000/s"].map(load), [Load::Stable, Load::Overloaded, Load::Overloaded]);
+    assert_eq!(
+        ["8.5/s", "11/s", "10000/s"].map(load),
+        [Stability::Stable, Stability::Overloaded, Stability::Overloaded]
+    );
 }
 
 #[test]
@@ -43,7 +46,7 @@ fn a_short_run_does_not_hide_an_overload() {
         let workload = format!("{{rate: {rate}/s, requests: 90, input_tokens: 8, output_tokens: 500}}");
         run(&timed("vllm", 10.0, 10.0, &workload), &["pools.main.engine.max_batch_size=100"]).load
     };
-    assert_eq!([15, 30].map(load), [Load::Stable, Load::Overloaded]);
+    assert_eq!([15, 30].map(load), [Stability::Stable, Stability::Overloaded]);
 }
 
 #[test]

@@ -5,19 +5,20 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::metrics::Trust;
+use super::summary::Trust;
+use crate::deployment::ResolvedScenario;
 use crate::profile::Estimate;
 use crate::scenario::{Role, Scenario};
 
 /// The fewest measured points that make a class validated.
-pub(super) const LEAST_POINTS: usize = 10;
+pub(crate) const LEAST_POINTS: usize = 10;
 /// Where a class has no measurements, a time is taken to be this uncertain: on a measured device, and on any other.
 const MARGIN_ON_MEASURED_DEVICE: f64 = 0.2;
 const MARGIN_UNMEASURED: f64 = 0.5;
 
 /// Cross-validated errors of one class.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct ClassError {
+pub(crate) struct ClassError {
     pub points: usize,
     pub tpot: Option<f64>,
     pub ttft: Option<f64>,
@@ -25,7 +26,7 @@ pub(super) struct ClassError {
 
 /// What `refit` found.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(crate) struct Record {
     /// The devices that were measured.
     pub hardware: Vec<String>,
     pub classes: IndexMap<String, ClassError>,
@@ -33,14 +34,14 @@ pub(super) struct Record {
 
 impl Record {
     /// Where the repository keeps it.
-    pub(super) const PATH: &str = "src/study/accuracy.json";
+    pub(crate) const PATH: &str = "src/metrics/accuracy.json";
 }
 
 static RECORD: LazyLock<Record> =
     LazyLock::new(|| serde_json::from_str(include_str!("accuracy.json")).expect("refit writes valid JSON"));
 
 /// The class of a scenario's deployment, such as `hopper, dense, colocated`.
-pub(super) fn class(scenario: &Scenario) -> String {
+pub(crate) fn class(scenario: &Scenario) -> String {
     let any = |test: fn(&crate::scenario::Served) -> bool| scenario.served().any(|(_, pool)| test(pool));
     let mut words: Vec<&str> = scenario.served().map(|(_, pool)| pool.hardware.architecture.as_str()).collect();
     if words.is_empty() {
@@ -56,7 +57,9 @@ pub(super) fn class(scenario: &Scenario) -> String {
     words.join(", ")
 }
 
-pub(super) fn assess(scenario: &Scenario) -> Trust {
+/// It reads the layouts that were simulated, so a pipeline counts as one whether it was stated or chosen.
+pub(crate) fn assess(resolved: &ResolvedScenario) -> Trust {
+    let scenario = resolved.scenario();
     let trust = measured(scenario);
     let of_device =
         |name: &String| if RECORD.hardware.contains(name) { MARGIN_ON_MEASURED_DEVICE } else { MARGIN_UNMEASURED };
