@@ -14,12 +14,11 @@ use serde_json::{Value, json};
 use self::arguments::{Cli, Command, Data, Judging, Listed, Overrides, Simulation};
 use self::output::{Output, print};
 use self::progress::{Bar, Watcher};
-use crate::error::{At, Result, bail, ensure, unknown};
-use crate::input::document::parse_yaml;
+use crate::error::{At, Result, bail, ensure};
 use crate::input::typed;
 use crate::metrics::Summary;
 use crate::report::{Report, RequestLog, printable};
-use crate::scenario::{Scenario, Source};
+use crate::scenario::{ScenarioFile, Source};
 use crate::study::{self, Measurement, Metric, Study, Sweep, Validation};
 use crate::units::Share;
 
@@ -45,7 +44,7 @@ impl Overrides {
 
     fn apply(&self, source: &mut Source) -> Result<()> {
         self.set.iter().try_for_each(|assignment| source.assign(assignment)).at("--set")?;
-        self.calibration.iter().try_for_each(|path| source.set_from("calibration", json!(path), Path::new("")))
+        self.calibration.iter().try_for_each(|path| source.calibrate_with(path))
     }
 }
 
@@ -86,7 +85,7 @@ fn execute(command: Command) -> Result<bool> {
         Command::Run { simulation, variant, per_request } => run(&simulation, variant.as_deref(), per_request, &bar),
         Command::Sweep { simulation: Simulation { scenario, overrides, judging, saving }, vary, shard } => {
             let mut source = overrides.open(&scenario)?;
-            vary.iter().try_for_each(|axis| add_axis(&mut source, axis)).at("--vary")?;
+            vary.iter().try_for_each(|axis| source.vary(axis)).at("--vary")?;
             let output = Output::open(&saving, &source.name(), "sweep", &bar);
             let sweep = study::sweep(&source, shard, study(&judging)).at(scenario.display())?;
             match shard {
@@ -165,7 +164,7 @@ fn execute(command: Command) -> Result<bool> {
             Some(kind) => show(Report::of_profile(kind, &name)?, json),
             None => print(starters::find(&name)?).map(|()| true),
         },
-        Command::Schema => print(format_args!("{:#}\n", Scenario::json_schema())).map(|()| true),
+        Command::Schema => print(format_args!("{:#}\n", ScenarioFile::json_schema())).map(|()| true),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tokencast", &mut script);
@@ -182,12 +181,7 @@ fn run(simulation: &Simulation, variant: Option<&str>, per_request: bool, bar: &
     let Simulation { scenario: path, overrides, judging, saving } = simulation;
     let mut source = overrides.open(path)?;
     if let Some(name) = variant {
-        let points = source.with("sweep", Value::Null)?.points().at(path.display())?;
-        let Some(point) = points.iter().find(|point| point.variant.as_deref() == Some(name)) else {
-            let names = points.iter().filter_map(|point| point.variant.as_ref());
-            return Err(unknown("variant", name, names).at(path.display()));
-        };
-        source = source.at(point).at(path.display())?;
+        source = source.variant(name).at(path.display())?;
     }
     let scenario = source.resolve().at(path.display())?;
     let mut output = Output::open(saving, &source.name(), "run", bar);
@@ -197,25 +191,6 @@ fn run(simulation: &Simulation, variant: Option<&str>, per_request: bool, bar: &
     watcher.finish()?;
     output.finish(&run.summary, || Report::of_run(&run))?;
     judging.passes([Some(&run.summary)])
-}
-
-/// Adds `KEY=A,B,C`, `KEY=FROM..TO:STEP` or `KEY=FROM..TO:xFACTOR` to the sweep.
-fn add_axis(source: &mut Source, axis: &str) -> Result<()> {
-    let Some((key, values)) = axis.split_once('=') else {
-        bail!("`{axis}` is not KEY=VALUES, as in `workload.concurrency=1..64:x2`")
-    };
-    let yaml = match values.split_once("..").filter(|(from, _)| from.starts_with(|c: char| c.is_ascii_digit())) {
-        _ if values.starts_with('[') => values.to_owned(),
-        Some((from, rest)) => match rest.split_once(':') {
-            Some((to, factor)) if factor.starts_with('x') => {
-                format!("{{from: {from}, to: {to}, factor: {}}}", &factor[1..])
-            }
-            Some((to, step)) => format!("{{from: {from}, to: {to}, step: {step}}}"),
-            None => format!("{{from: {from}, to: {rest}}}"),
-        },
-        None => format!("[{values}]"),
-    };
-    source.set(&format!("sweep.{}", key.trim()), parse_yaml(&yaml).at(key)?)
 }
 
 /// Checks `METRIC=SHARE` against the median absolute error.

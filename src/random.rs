@@ -1,5 +1,6 @@
 //! Random streams. One seed gives a stream per purpose, so changing the cluster leaves the traffic as it was.
 
+use rand_distr::LogNormal;
 use rand_pcg::Pcg64Mcg;
 
 pub(crate) type Generator = Pcg64Mcg;
@@ -27,6 +28,17 @@ pub(crate) fn combine(a: u64, b: u64) -> u64 {
     z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     z ^ (z >> 31)
+}
+
+/// The mean and the standard deviation of the logarithm of a lognormal with this true mean and coefficient of variation.
+pub(crate) fn log_moments(mean: f64, cv: f64) -> (f64, f64) {
+    let variance = (cv * cv).ln_1p();
+    (mean.ln() - variance / 2.0, variance.sqrt())
+}
+
+pub(crate) fn lognormal(mean: f64, cv: f64) -> LogNormal<f64> {
+    let (mu, sigma) = log_moments(mean, cv);
+    LogNormal::new(mu, sigma).expect("a checked coefficient of variation is finite")
 }
 
 /// Combines a key with a name.

@@ -73,6 +73,18 @@ fn for_people(value: f64, units: Units) -> String {
     join(figure(number), unit)
 }
 
+/// Text that reads back as the very same value: in the usual unit if few digits are enough there, else in any other.
+fn exact<Q: Quantity + FromStr + PartialEq>(quantity: Q, units: Units) -> String {
+    const DIGITS: usize = 12;
+    let value = quantity.value();
+    let in_each = units.iter().filter(|(_, size)| *size > 0.0).map(|&(name, size)| (value / size, name));
+    let short = std::iter::once(scaled(value, units)).chain(in_each.clone());
+    let mut texts = short.map(|(number, unit)| (significant(number, DIGITS), unit)).chain(in_each);
+    let reads_back = |&(number, unit): &(f64, &str)| join(number, unit).parse().ok() == Some(quantity);
+    let (number, unit) = texts.find(reads_back).unwrap_or(scaled(value, units));
+    join(number, unit)
+}
+
 fn scaled(value: f64, units: Units) -> (f64, &'static str) {
     let mut printed = units.iter().take_while(|(_, size)| *size > 0.0);
     let smallest = printed.clone().last().unwrap_or(&("", 1.0));
@@ -157,8 +169,7 @@ macro_rules! written_with_units {
 
         impl Serialize for $name {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                let (number, unit) = scaled(self.value(), Self::UNITS);
-                serializer.serialize_str(&join(significant(number, 12), unit))
+                serializer.serialize_str(&exact(*self, Self::UNITS))
             }
         }
 
@@ -355,6 +366,14 @@ mod tests {
         assert_eq!("1e3 ms".parse(), Ok(Time::SECOND));
         assert!("200".parse::<Time>().unwrap_err().to_string().contains("needs a unit"));
         assert!("0,5 s".parse::<Time>().unwrap_err().to_string().contains("comma"));
+    }
+
+    #[test]
+    fn a_written_quantity_reads_back_exactly() {
+        let rewritten = |text: &str| serde_json::json!(text.parse::<Rate>().unwrap());
+        assert_eq!(["8 rps", "30/min", "7/h"].map(rewritten), ["8/s", "0.5/s", "7/h"]);
+        let third = Rate(1.0 / 3.0_f64.sqrt());
+        assert_eq!(serde_json::from_value::<Rate>(serde_json::json!(third)).unwrap(), third);
     }
 
     #[test]

@@ -49,7 +49,7 @@ impl Simulation<'_, '_> {
             noise: None,
             assumptions: self.assumptions(),
             warnings: Vec::new(),
-            scenario: serde_json::Value::Null,
+            scenario: scenario.into(),
         };
         summary.warnings = self.warnings(&summary);
         if self.options.audit {

@@ -36,7 +36,7 @@ pub(super) fn place(speculation: &Speculation, target: &Placement, hardware: &Ha
             (draft, precision)
         }
         Method::Draft => {
-            let draft = speculation.draft_model.clone()?;
+            let draft = speculation.draft_model.as_deref()?.clone();
             let precision = own_types(&draft);
             (draft, precision)
         }

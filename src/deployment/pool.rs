@@ -40,7 +40,8 @@ impl Deployment {
         let Served { hardware, engine, model, .. } = pool;
         division::check(model, hardware, parallel)?;
         let precision = Precision::settle(&pool.quantization, model, hardware);
-        let target = Placement { model: model.clone(), precision, parallel, splits_by_head: hardware.splits_by_head };
+        let target =
+            Placement { model: (**model).clone(), precision, parallel, splits_by_head: hardware.splits_by_head };
         let drafter = pool.speculation.as_ref().and_then(|speculation| drafter::place(speculation, &target, hardware));
 
         let ranks = parallel.ranks();

@@ -115,17 +115,52 @@ pub(crate) fn merge(base: &mut Value, over: &Value) {
     }
 }
 
-/// The value at a dotted path.
-pub(crate) fn get<'a>(root: &'a Value, path: &str) -> Option<&'a Value> {
-    path.split('.').try_fold(root, |node, key| match node {
+/// Lays `keys` on a map: each replaces its value whole, and null removes it.
+pub(crate) fn override_keys(mut base: Value, keys: &Map<String, Value>) -> Value {
+    if let Some(base) = base.as_object_mut() {
+        base.extend(keys.clone());
+        base.retain(|_, value| !value.is_null());
+    }
+    base
+}
+
+/// The keys that [`override_keys`] needs to turn the map `before` into the map `after`.
+pub(crate) fn difference(before: &Value, after: &Value) -> Map<String, Value> {
+    let keys = [after, before].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
+    keys.filter(|&key| before[key] != after[key]).map(|key| (key.clone(), after[key].clone())).collect()
+}
+
+/// The keys of a dotted path. A name that itself has dots, such as a tenant `team.a`, is one key if the tree has it.
+fn split_path<'p>(root: &Value, path: &'p str) -> Vec<&'p str> {
+    let (mut keys, mut node, mut rest) = (Vec::new(), Some(root), path);
+    loop {
+        let ends = || rest.match_indices('.').map(|(end, _)| end).chain([rest.len()]).take(NESTING_LIMIT);
+        let known = ends().filter(|&end| node.is_some_and(|node| node.get(&rest[..end]).is_some())).last();
+        let (key, after) = rest.split_at(known.or(ends().next()).unwrap_or(rest.len()));
+        keys.push(key);
+        node = node.and_then(|node| child(node, key));
+        match after.strip_prefix('.') {
+            Some(after) => rest = after,
+            None => return keys,
+        }
+    }
+}
+
+fn child<'a>(node: &'a Value, key: &str) -> Option<&'a Value> {
+    match node {
         Value::Array(items) => items.get(key.parse::<usize>().ok()?),
         other => other.get(key),
-    })
+    }
+}
+
+/// The value at a dotted path.
+pub(crate) fn get<'a>(root: &'a Value, path: &str) -> Option<&'a Value> {
+    split_path(root, path).into_iter().try_fold(root, child)
 }
 
 /// Replaces the value at a dotted path; null removes it. A name on the way becomes `{base: NAME}`.
 pub(crate) fn set(root: &mut Value, path: &str, value: Value) -> Result<()> {
-    let keys: Vec<&str> = path.split('.').collect();
+    let keys = split_path(root, path);
     ensure!(keys.len() <= NESTING_LIMIT && !keys.contains(&""), "`{path}` is not a path such as `workload.rate`");
     let mut node = root;
     // Under a `base`, null has to stay in the tree, to remove what the base gives.
@@ -182,6 +217,14 @@ mod tests {
         set(&mut tree, "absent.key", Value::Null).unwrap();
         let hardware = json!({"base": "h100-sxm", "memory": "1 TB", "usd_per_hour": null});
         assert_eq!(tree, json!({"pool": {"hardware": hardware, "parallel": {"tp": 4}}}));
+    }
+
+    #[test]
+    fn a_name_may_have_dots() {
+        let mut tree = json!({"tenants": {"team": {"priority": 1}, "team.a": {"priority": 2}}});
+        set(&mut tree, "tenants.team.a.priority", json!(3)).unwrap();
+        assert_eq!(tree, json!({"tenants": {"team": {"priority": 1}, "team.a": {"priority": 3}}}));
+        assert_eq!(get(&tree, "tenants.team.priority"), Some(&json!(1)));
     }
 
     #[test]

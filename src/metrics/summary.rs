@@ -2,11 +2,10 @@
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{Distribution, PoolSummary};
 use crate::formats::trace::TraceInfo;
-use crate::scenario::Measure;
+use crate::scenario::{Measure, Source};
 
 /// Requests over the whole run. Each offered one is completed, rejected or failed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -272,7 +271,7 @@ pub struct Summary {
     /// Reasons to doubt or to look closer.
     pub warnings: Vec<String>,
     /// The whole scenario, which gives these numbers anywhere.
-    pub scenario: Value,
+    pub scenario: Source,
 }
 
 impl Summary {

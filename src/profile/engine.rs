@@ -1,13 +1,14 @@
 //! A serving engine, as settings of the one scheduler.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::Hardware;
 use crate::error::{Result, within};
 use crate::units::{Bytes, Share, Time};
 
 /// How prompts and decoding requests share steps.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Batching {
     /// Decodes go first, and prompts fill the rest of the token budget.
@@ -19,7 +20,7 @@ pub enum Batching {
 }
 
 /// What admission sets aside for a request's output.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reserve {
     /// Nothing: when blocks run out, the newest request is preempted.
@@ -31,7 +32,7 @@ pub enum Reserve {
 }
 
 /// How a decode worker takes over a prefilled request.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Handoff {
     /// Decode memory is allocated before prefill may start.
@@ -43,7 +44,7 @@ pub struct Handoff {
 }
 
 /// Time that the engine's software takes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Overheads {
     /// Per step, while the device waits.
@@ -75,7 +76,7 @@ pub struct Overheads {
 }
 
 /// The time of this engine's kernels, over that of the architecture's curves.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct KernelTime {
     pub floors: f64,
@@ -85,7 +86,7 @@ pub struct KernelTime {
 }
 
 /// Default limits for devices of some size.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
     pub from_memory: Bytes,
@@ -96,8 +97,23 @@ pub struct Limits {
     pub max_batch_size_speculating: Option<u32>,
 }
 
+/// The keys of an [`Engine`] that studies and measurements set, each absent unless it is stated.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are those of `Engine`")]
+pub struct EngineSettings {
+    pub tuned: Option<bool>,
+    pub max_batch_size: Option<u32>,
+    pub max_batch_tokens: Option<u32>,
+    pub max_context: Option<u32>,
+    pub kv_tokens: Option<u64>,
+    pub memory_utilization: Option<Share>,
+    pub kv_share: Option<Share>,
+}
+
 /// An engine's rules and limits.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Engine {
     /// What reports call it.

@@ -4,7 +4,7 @@ use super::words::{self, Tail, cell, count, time};
 use super::{Report, Table, run_charts};
 use crate::cluster::Run;
 use crate::metrics::{Distribution, Group, PhaseSummary, PoolSummary, Stability, Summary};
-use crate::scenario::Measure;
+use crate::scenario::{Measure, Source};
 use crate::units::{Bandwidth, Time, Watts, figure, percent};
 
 impl Report {
@@ -106,8 +106,10 @@ impl Report {
     }
 
     /// Repeats a scenario's own note.
-    pub(super) fn note(&mut self, scenario: &serde_json::Value) {
-        scenario["note"].as_str().into_iter().for_each(|note| self.fact("Note", note.trim()));
+    pub(super) fn note(&mut self, scenario: &Source) {
+        if let Some(note) = scenario.note() {
+            self.fact("Note", note.trim());
+        }
     }
 
     fn describe_pool(&mut self, name: &str, pool: &PoolSummary, result: &Summary) {

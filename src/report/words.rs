@@ -1,10 +1,7 @@
 //! Results in words, as several reports need them.
 
-use serde_json::Value;
-
-use crate::input::document::plain;
 use crate::metrics::{Distribution, Group, PoolSummary, Stability, Summary, Trust};
-use crate::scenario::{Slo, Source};
+use crate::scenario::{Load, Slo};
 use crate::units::{Time, figure, percent};
 
 pub(super) fn count(count: impl Into<u64>) -> String {
@@ -31,7 +28,7 @@ pub(super) fn price(result: &Summary, amount: Option<f64>) -> String {
 
 /// The SLO that a result was judged by; with tenants, the one that they share.
 pub(super) fn slo(result: &Summary) -> Option<Slo> {
-    Source::slo_of(&result.scenario)
+    result.scenario.slo()
 }
 
 /// The percentile that tables and charts show: the SLO's, or the next that is kept.
@@ -100,14 +97,16 @@ pub(super) fn cluster(result: &Summary) -> String {
 
 /// The mean lengths, and the load unless it is to be left out.
 pub(super) fn traffic(result: &Summary, with_load: bool) -> String {
-    let (all, workload) = (&result.overall, &result.scenario["workload"]);
+    let (all, workload) = (&result.overall, result.scenario.workload());
     let mean = |tokens: u64| figure((tokens as f64 / all.requests.completed.max(1) as f64).round());
-    let load = match (&workload["concurrency"], &workload["rate"], result.traces.first()) {
+    let load = match (workload.load(), result.traces.first()) {
         _ if !result.tenants.is_empty() => format!("{} tenants, ", result.tenants.len()),
         _ if !with_load => String::new(),
-        (Value::Number(clients), ..) => format!("concurrency {clients}, "),
-        (_, Value::Null, Some(trace)) => format!("{} trace at {}/s, ", trace.format, figure(trace.rate())),
-        (_, rate, _) => format!("{}, ", plain(rate)),
+        (Some(Load::Clients(clients)), _) => format!("concurrency {clients}, "),
+        (Some(Load::Rate(rate)), _) if workload.session.is_some() => format!("{} sessions/s, ", figure(rate.0)),
+        (Some(Load::Rate(rate)), _) => format!("{rate}, "),
+        (None, Some(trace)) => format!("{} trace at {}/s, ", trace.format, figure(trace.rate())),
+        (None, None) => String::new(),
     };
     format!("{load}{} tokens in and {} out on average", mean(all.tokens.input), mean(all.tokens.output))
 }

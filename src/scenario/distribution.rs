@@ -4,17 +4,19 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, Error as _};
-use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value, json};
+use serde_with::skip_serializing_none;
 
 use crate::error::{Result, ensure, within};
 use crate::input::typed;
+use crate::random::log_moments;
 use crate::units::Quantity;
 
 /// A distribution's form, with its parameters in base units.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Shape {
-    /// Always this.
+    /// The same for every request.
     Fixed(f64),
     /// Between two ends, both included.
     Uniform(f64, f64),
@@ -28,12 +30,13 @@ pub enum Shape {
 /// A distribution over tokens, times or speeds.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Distribution<T> {
-    /// Its form.
+    /// In the base unit of `T`.
     pub shape: Shape,
     unit: std::marker::PhantomData<T>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[schemars(rename = "Drawn{T}")]
 enum Written<T> {
@@ -52,9 +55,9 @@ enum Written<T> {
 }
 
 impl<T: Quantity + DeserializeOwned> Distribution<T> {
-    /// Always `value`.
-    pub fn fixed(value: T) -> Self {
-        Self { shape: Shape::Fixed(value.value()), unit: std::marker::PhantomData }
+    /// A distribution whose parameters are in the base unit of `T`.
+    pub fn new(shape: Shape) -> Self {
+        Self { shape, unit: std::marker::PhantomData }
     }
 
     fn read(tree: &Value) -> Result<Shape> {
@@ -105,8 +108,8 @@ impl Shape {
             Self::Fixed(value) => (value, value),
             Self::Uniform(low, high) => (low, high),
             Self::Lognormal { mean, cv, min, max } => {
-                let variance = cv.mul_add(cv, 1.0).ln();
-                let at = |z: f64| (mean * (z * variance.sqrt() - variance / 2.0).exp()).clamp(min, max);
+                let (mu, sigma) = log_moments(mean, cv);
+                let at = |deviations: f64| (mu + deviations * sigma).exp().clamp(min, max);
                 (at(-3.0), at(3.0))
             }
             Self::Empirical(ref entries) => {
@@ -125,8 +128,27 @@ impl Shape {
 
 impl<'de, T: Quantity + DeserializeOwned> Deserialize<'de> for Distribution<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        let shape = Self::read(&Value::deserialize(deserializer)?).map_err(D::Error::custom)?;
-        Ok(Self { shape, unit: std::marker::PhantomData })
+        Self::read(&Value::deserialize(deserializer)?).map(Self::new).map_err(D::Error::custom)
+    }
+}
+
+impl<T: Quantity + Serialize> Serialize for Distribution<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let entry = |&(value, weight): &(f64, f64)| {
+            if weight == 1.0 { json!(T::from_value(value)) } else { json!((T::from_value(value), weight)) }
+        };
+        let written = match self.shape {
+            Shape::Fixed(value) => return T::from_value(value).serialize(serializer),
+            Shape::Uniform(low, high) => Written::Uniform(T::from_value(low), T::from_value(high)),
+            Shape::Lognormal { mean, cv, min, max } => Written::Lognormal {
+                mean: T::from_value(mean),
+                cv,
+                min: (min > 0.0).then(|| T::from_value(min)),
+                max: (max < f64::MAX).then(|| T::from_value(max)),
+            },
+            Shape::Empirical(ref entries) => Written::Empirical(entries.iter().map(entry).collect()),
+        };
+        written.serialize(serializer)
     }
 }
 

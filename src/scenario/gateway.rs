@@ -1,31 +1,37 @@
 //! The path around the engines: the client, the gateway, and the links between pools.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
+use super::defaults::is_default;
 use crate::error::{Result, ensure, within};
 use crate::units::{Bandwidth, Share, Time};
 
 /// Trying again after a time-out, a rejection under load, or a failure.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Retries {
     /// Attempts after the first.
     pub max: u32,
     /// The mean first wait. It doubles with each attempt, and is drawn from half to one and a half times that.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub backoff: Time,
 }
 
 /// The user's side of the network.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Client {
     /// Round-trip time to the gateway.
+    #[serde(skip_serializing_if = "is_default")]
     pub rtt: Time,
     /// Its standard deviation from request to request.
+    #[serde(skip_serializing_if = "is_default")]
     pub jitter: Time,
     /// Share of requests that open a connection, at two more round trips: TCP and TLS 1.3.
+    #[serde(skip_serializing_if = "is_default")]
     pub new_connections: Share,
     /// Without it, the first token arrives with the last.
     pub streaming: bool,
@@ -57,41 +63,42 @@ impl Client {
 }
 
 /// Answers to similar questions, served without inference.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SemanticCache {
     /// Share of requests that hit.
     pub hit_rate: Share,
     /// Share of hits whose answer is wrong.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub wrong_hit_rate: Share,
     /// The time that every request pays.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub lookup: Time,
 }
 
 /// Sending some answers on to another pool, which starts again.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Escalate {
-    /// The pool.
+    /// The pool that answers again.
     pub to: String,
     /// Share of this route's requests.
     pub share: Share,
 }
 
 /// Sending requests elsewhere while the chosen pool is full or down.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Overflow {
-    /// The pool.
+    /// The pool that takes them.
     pub to: String,
     /// Requests in flight per replica at which a pool is full.
     pub above_in_flight: u32,
 }
 
 /// A rule that sends requests to a pool. The first that matches wins, and the last takes the rest.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Route {
     /// A colocated, prefill or hosted pool.
@@ -105,7 +112,7 @@ pub struct Route {
 }
 
 /// Rejects everything for a while after too many attempts have failed.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Breaker {
     /// Share of the last `attempts` at which it opens. Default: 50%.
@@ -123,14 +130,17 @@ impl Default for Breaker {
 }
 
 /// What stands in front of the pools.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Gateway {
-    /// Time per request.
+    /// Time that it adds to each attempt.
+    #[serde(skip_serializing_if = "is_default")]
     pub overhead: Time,
     /// Default: none.
     pub semantic_cache: Option<SemanticCache>,
     /// Default: the pool with the fewest requests in flight per replica.
+    #[serde(skip_serializing_if = "is_default")]
     pub routes: Vec<Route>,
     /// Default: none.
     pub overflow: Option<Overflow>,
@@ -165,7 +175,8 @@ impl Gateway {
 }
 
 /// The links that carry KV from prefill replicas to decode replicas.
-#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct KvTransfer {
     /// Per replica, shared by its transfers. Default: its devices' network cards.
@@ -173,11 +184,13 @@ pub struct KvTransfer {
     /// Default: the network's.
     pub latency: Option<Time>,
     /// Use the devices' scale-up links.
+    #[serde(skip_serializing_if = "is_default")]
     pub same_node: bool,
     /// Send each layer as soon as it is computed. Decode memory is then reserved before prefill.
-    #[serde(alias = "layer_wise")]
+    #[serde(alias = "layer_wise", skip_serializing_if = "is_default")]
     pub layerwise: bool,
     /// Prompts shorter than this skip the prefill pool.
+    #[serde(skip_serializing_if = "is_default")]
     pub min_input_tokens: u32,
 }
 

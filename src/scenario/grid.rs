@@ -4,19 +4,21 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Source;
 use crate::error::{At, Result, bail, ensure};
-use crate::input::document::{number, plain};
+use crate::input::document::{number, parse_yaml, plain};
 use crate::input::typed;
 use crate::units::{Bandwidth, Bytes, Flops, Rate, Time, significant, split_quantity};
 
 /// The most points in one sweep.
 const POINT_LIMIT: usize = 100_000;
 
+/// Values by dotted path, as a user writes them in a variant or a sweep.
+pub type Overrides = IndexMap<String, Value>;
+
 /// A swept key and its values.
 #[derive(Debug, Clone, PartialEq, serde::Serialize, Deserialize)]
 pub struct Axis {
-    /// The dotted path.
+    /// The dotted path that the values are set at.
     pub key: String,
     /// Its values, in order.
     pub values: Vec<Value>,
@@ -28,7 +30,30 @@ pub struct Point {
     /// The variant that it belongs to, if the file has any.
     pub variant: Option<String>,
     /// The variant's overrides, then the swept values.
-    pub set: IndexMap<String, Value>,
+    pub set: Overrides,
+}
+
+impl Point {
+    /// The same with more overrides, which win and come last.
+    #[must_use]
+    pub(crate) fn and(&self, more: &Overrides) -> Self {
+        let mut point = self.clone();
+        point.set.retain(|path, _| !more.contains_key(path));
+        point.set.extend(more.clone());
+        point
+    }
+
+    /// The first of its keys that changes the traffic, if any does.
+    pub(crate) fn traffic_key(&self) -> Option<&String> {
+        self.set.keys().find(|path| path.split('.').any(|key| key == "workload"))
+    }
+}
+
+/// The sweep and the variants of a scenario.
+#[derive(Debug, Clone)]
+pub struct Grid {
+    axes: Vec<Axis>,
+    variants: IndexMap<String, Option<Overrides>>,
 }
 
 #[derive(Deserialize)]
@@ -110,39 +135,73 @@ fn expand(range: &Range) -> Result<Vec<Value>> {
         .collect())
 }
 
-impl Source {
-    /// The swept keys, in the file's order.
-    pub fn axes(&self) -> Result<Vec<Axis>> {
-        let written: Option<IndexMap<String, Value>> = typed(&self.tree()["sweep"]).at("sweep")?;
-        written.iter().flatten().map(|(key, values)| Axis::read(key, values).at(format_args!("sweep.{key}"))).collect()
+/// The key and the written values of `KEY=A,B,C`, `KEY=FROM..TO:STEP` or `KEY=FROM..TO:xFACTOR`.
+pub(super) fn axis_from_text(axis: &str) -> Result<(&str, Value)> {
+    let Some((key, values)) = axis.split_once('=') else {
+        bail!("`{axis}` is not KEY=VALUES, as in `workload.concurrency=1..64:x2`")
+    };
+    let yaml = match values.split_once("..").filter(|(from, _)| from.starts_with(|c: char| c.is_ascii_digit())) {
+        _ if values.starts_with('[') => values.to_owned(),
+        Some((from, rest)) => match rest.split_once(':') {
+            Some((to, factor)) if factor.starts_with('x') => {
+                format!("{{from: {from}, to: {to}, factor: {}}}", &factor[1..])
+            }
+            Some((to, step)) => format!("{{from: {from}, to: {to}, step: {step}}}"),
+            None => format!("{{from: {from}, to: {rest}}}"),
+        },
+        None => format!("[{values}]"),
+    };
+    Ok((key.trim(), parse_yaml(&yaml).at(key)?))
+}
+
+impl Grid {
+    pub(super) fn read(sweep: &Value, variants: &Value) -> Result<Self> {
+        let sweep: Option<Overrides> = typed(sweep).at("sweep")?;
+        let axes = sweep.iter().flatten().map(|(key, values)| Axis::read(key, values).at(format_args!("sweep.{key}")));
+        let variants: Option<_> = typed(variants).at("variants")?;
+        Ok(Self { axes: axes.collect::<Result<_>>()?, variants: variants.unwrap_or_default() })
     }
 
-    /// Every combination of the swept values, once per variant. The first swept key changes fastest.
-    pub fn points(&self) -> Result<Vec<Point>> {
-        type Variants = IndexMap<String, Option<IndexMap<String, Value>>>;
-        let variants = typed::<Option<Variants>>(&self.tree()["variants"]).at("variants")?.unwrap_or_default();
-        let mut series: Vec<Point> = variants
-            .into_iter()
-            .map(|(name, set)| Point { variant: Some(name), set: set.unwrap_or_default() })
-            .collect();
-        if series.is_empty() {
-            series.push(Point { variant: None, set: IndexMap::new() });
+    /// The swept keys in the order in which results show them: a load first, then as the file has them.
+    pub fn axes(&self) -> Vec<Axis> {
+        let mut axes = self.axes.clone();
+        axes.sort_by_key(|axis| !axis.is_load());
+        axes
+    }
+
+    /// One point for each variant, or else the scenario as it stands.
+    pub fn variants(&self) -> Vec<Point> {
+        if self.variants.is_empty() {
+            return vec![Point { variant: None, set: Overrides::new() }];
         }
-        let axes = self.axes()?;
-        let each = axes.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.values.len()));
+        let point = |(name, set): (&String, &Option<Overrides>)| Point {
+            variant: Some(name.clone()),
+            set: set.clone().unwrap_or_default(),
+        };
+        self.variants.iter().map(point).collect()
+    }
+
+    /// Every combination of the swept values. The file's first swept key changes fastest.
+    pub fn settings(&self) -> Result<Vec<Overrides>> {
+        let count = self.axes.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.values.len()));
         ensure!(
-            each.saturating_mul(series.len()) <= POINT_LIMIT,
+            count.saturating_mul(self.variants.len().max(1)) <= POINT_LIMIT,
             "sweep: there are more points than the limit of {POINT_LIMIT}"
         );
-        let combine = |variant: &Point, mut index: usize| {
-            let mut point = variant.clone();
-            for axis in &axes {
-                point.set.shift_remove(&axis.key);
-                point.set.insert(axis.key.clone(), axis.values[index % axis.values.len()].clone());
+        let setting = |mut index: usize| {
+            let mut set = Overrides::new();
+            for axis in &self.axes {
+                set.insert(axis.key.clone(), axis.values[index % axis.values.len()].clone());
                 index /= axis.values.len();
             }
-            point
+            set
         };
-        Ok(series.iter().flat_map(|variant| (0..each).map(move |index| combine(variant, index))).collect())
+        Ok((0..count).map(setting).collect())
+    }
+
+    /// Every setting, once per variant.
+    pub fn points(&self) -> Result<Vec<Point>> {
+        let settings = self.settings()?;
+        Ok(self.variants().iter().flat_map(|variant| settings.iter().map(|setting| variant.and(setting))).collect())
     }
 }

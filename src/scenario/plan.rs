@@ -1,14 +1,16 @@
 //! The space that `plan` searches.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
+use super::defaults::is_default;
 use crate::error::{Result, ensure, within};
+use crate::profile::Reference;
 use crate::units::{Share, Watts};
 
 /// What a plan within a budget makes as large as it can.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Goal {
     /// Requests per second within the SLO.
@@ -16,8 +18,9 @@ pub enum Goal {
 }
 
 /// A kind of design.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Mode {
     /// One pool does both phases.
     Colocated,
@@ -26,12 +29,15 @@ pub enum Mode {
 }
 
 /// Choices and budgets.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Plan {
     /// Devices to choose from. Default: those of the scenario's pools.
-    pub hardware: Vec<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub hardware: Vec<Reference>,
     /// Kinds of design to try. Default: both.
+    #[serde(skip_serializing_if = "is_default")]
     pub modes: Vec<Mode>,
     /// The pool to plan, when the others are to stay as they are.
     pub pool: Option<String>,
@@ -42,8 +48,10 @@ pub struct Plan {
     /// A budget in device power.
     pub max_power: Option<Watts>,
     /// Meet the SLO at this much more load.
+    #[serde(skip_serializing_if = "is_default")]
     pub headroom: Share,
     /// Meet the SLO with this many replicas of each pool lost.
+    #[serde(skip_serializing_if = "is_default")]
     pub spare_replicas: u32,
     /// Default: the lowest cost at the scenario's load.
     pub maximize: Option<Goal>,

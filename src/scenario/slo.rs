@@ -1,16 +1,22 @@
 //! Service-level objectives and their presets.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Value, json};
+use serde_with::skip_serializing_none;
+use strum::{EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use crate::error::{Result, unknown, within};
-use crate::input::document::{merge, plain};
+use crate::input::typed;
 use crate::units::Time;
 
+const DEFAULT_PERCENTILE: f64 = 95.0;
+
 /// Limits on each request. The SLO is met when `percentile` percent of offered requests meet all of them.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub struct Slo {
     /// Time to first token.
     pub ttft: Option<Time>,
@@ -20,59 +26,12 @@ pub struct Slo {
     pub tpot: Option<Time>,
     /// The request's longest gap between tokens.
     pub itl: Option<Time>,
-    /// End-to-end latency.
+    /// From sending to the last token.
     pub e2e: Option<Time>,
     /// The time of a whole session or task. It is judged over sessions, at the same percentile.
     pub session: Option<Time>,
-    /// Default: 95.
-    #[serde(default = "default_percentile")]
+    /// From 1 to 100.
     pub percentile: f64,
-}
-
-fn default_percentile() -> f64 {
-    95.0
-}
-
-/// A preset's name, or limits with an optional `base`.
-#[derive(JsonSchema)]
-#[schemars(untagged, rename = "SloOrPreset")]
-#[expect(dead_code, reason = "it only describes the file, for the schema")]
-pub(super) enum Written {
-    Preset(String),
-    Limits {
-        base: Option<String>,
-        #[schemars(flatten)]
-        limits: Slo,
-    },
-}
-
-/// Each preset's limit on the first answer token in milliseconds, and on tokens per second per user.
-const PRESETS: [(&str, Option<(u32, f64)>); 5] = [
-    ("voice", Some((200, 100.0))),
-    ("chat", Some((500, 30.0))),
-    ("coding", Some((400, 80.0))),
-    ("agentic", Some((300, 100.0))),
-    ("batch", None),
-];
-
-/// Replaces a preset's name by its limits.
-pub(super) fn expand(written: &mut Value) -> Result<()> {
-    let Some(name) = (if written.is_string() { Some(&*written) } else { written.get("base") }).map(plain) else {
-        return Ok(());
-    };
-    let Some((_, limits)) = PRESETS.iter().find(|(preset, _)| preset.eq_ignore_ascii_case(&name)) else {
-        return Err(unknown("preset", &name, PRESETS.map(|(preset, _)| preset)));
-    };
-    let mut tree = limits.map_or(
-        json!({}),
-        |(ttfat, speed)| json!({"ttfat": format!("{ttfat} ms"), "tpot": format!("{} ms", 1000.0 / speed)}),
-    );
-    if written.is_object() {
-        merge(&mut tree, written);
-        merge(&mut tree, &json!({"base": null}));
-    }
-    *written = tree;
-    Ok(())
 }
 
 impl Slo {
@@ -89,7 +48,117 @@ impl Slo {
         self.session.is_some() || self.limits().iter().any(Option::is_some)
     }
 
+    /// Whether time in a queue counts against one of its limits.
+    pub fn limits_waiting(&self) -> bool {
+        [self.ttft, self.ttfat, self.e2e, self.session].iter().any(Option::is_some)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         within("percentile", self.percentile, 1.0..=100.0)
+    }
+}
+
+#[derive(Debug, Clone, Copy, EnumString, IntoStaticStr, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+enum Preset {
+    Voice,
+    Chat,
+    Coding,
+    Agentic,
+    Batch,
+}
+
+impl Preset {
+    fn slo(self) -> Slo {
+        let limits = |first_answer_ms: f64, tokens_per_second: f64| {
+            (Some(Time::from_ms(first_answer_ms)), Some(Time::from_secs(1.0 / tokens_per_second)))
+        };
+        let (ttfat, tpot) = match self {
+            Self::Voice => limits(200.0, 100.0),
+            Self::Chat => limits(500.0, 30.0),
+            Self::Coding => limits(400.0, 80.0),
+            Self::Agentic => limits(300.0, 100.0),
+            Self::Batch => (None, None),
+        };
+        Slo { ttft: None, ttfat, tpot, itl: None, e2e: None, session: None, percentile: DEFAULT_PERCENTILE }
+    }
+}
+
+/// Limits on each request. The SLO is met when `percentile` percent of offered requests meet all of them.
+#[skip_serializing_none]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+#[schemars(rename = "SloLimits")]
+struct Written {
+    /// A preset that gives the limits that are not stated here.
+    base: Option<String>,
+    /// Time to first token.
+    ttft: Option<Time>,
+    /// Time to first answer token, after any reasoning. Null removes the preset's.
+    #[serde(deserialize_with = "serde_with::rust::double_option::deserialize")]
+    ttfat: Option<Option<Time>>,
+    /// The request's mean time per output token. Null removes the preset's.
+    #[serde(deserialize_with = "serde_with::rust::double_option::deserialize")]
+    tpot: Option<Option<Time>>,
+    /// The request's longest gap between tokens.
+    itl: Option<Time>,
+    /// From sending to the last token.
+    e2e: Option<Time>,
+    /// The time of a whole session or task. It is judged over sessions, at the same percentile.
+    session: Option<Time>,
+    /// Default: 95.
+    percentile: Option<f64>,
+}
+
+fn read(tree: Value) -> Result<Slo> {
+    let written: Written = typed(&if tree.is_string() { json!({"base": tree}) } else { tree })?;
+    let preset = match &written.base {
+        Some(name) => name.parse().map_err(|_| unknown("preset", name, <Preset as VariantNames>::VARIANTS))?,
+        None => Preset::Batch,
+    };
+    Ok(Slo {
+        ttft: written.ttft,
+        ttfat: written.ttfat.unwrap_or(preset.slo().ttfat),
+        tpot: written.tpot.unwrap_or(preset.slo().tpot),
+        itl: written.itl,
+        e2e: written.e2e,
+        session: written.session,
+        percentile: written.percentile.unwrap_or(DEFAULT_PERCENTILE),
+    })
+}
+
+impl<'de> Deserialize<'de> for Slo {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        read(Value::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+impl Serialize for Slo {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        if let Some(&preset) = <Preset as VariantArray>::VARIANTS.iter().find(|preset| preset.slo() == *self) {
+            return serializer.serialize_str(preset.into());
+        }
+        let written = Written {
+            base: None,
+            ttft: self.ttft,
+            ttfat: self.ttfat.map(Some),
+            tpot: self.tpot.map(Some),
+            itl: self.itl,
+            e2e: self.e2e,
+            session: self.session,
+            percentile: Some(self.percentile).filter(|&percentile| percentile != DEFAULT_PERCENTILE),
+        };
+        written.serialize(serializer)
+    }
+}
+
+impl JsonSchema for Slo {
+    fn schema_name() -> Cow<'static, str> {
+        "Slo".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let preset = json!({"type": "string", "examples": <Preset as VariantNames>::VARIANTS});
+        json_schema!({"anyOf": [preset, generator.subschema_for::<Written>()]})
     }
 }

@@ -1,32 +1,63 @@
-//! A scenario as written: a tree that takes overrides, and resolves to a checked [`Scenario`].
+//! A scenario as the user wrote it. This is the one place where a document is edited by dotted path.
 
+mod paths;
+
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Scenario, slo};
-use crate::error::{At, Result, bail, ensure, unknown};
-use crate::input::document::{self, merge, parse_yaml, plain, read_yaml};
+use super::description::Scenario;
+use super::file::ScenarioFile;
+use super::grid::{Grid, Overrides, Point, axis_from_text};
+use super::pool::Role;
+use super::slo::Slo;
+use super::workload::Workload;
+use super::{look_up, write};
+use crate::error::{At, Result, bail, unknown};
+use crate::input::document::{self, parse_yaml, plain, read_yaml, to_yaml};
 use crate::input::typed;
-use crate::profile::{Calibration, Kind, Library, Model, Quantization};
-use crate::units::{Rate, Share};
+use crate::profile::Library;
 
 static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
-/// A scenario file with its overrides. Profiles from files are inlined, so it reads the same anywhere.
-#[derive(Debug, Clone)]
+/// The sections that make up the traffic, and what it is judged by.
+const TRAFFIC: [&str; 4] = ["workload", "tenants", "seed", "slo"];
+
+/// A scenario's document with its overrides. Profiles from files are inlined, so it reads the same anywhere.
+///
+/// It serialises as that document, and displays as its YAML.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct Source {
     tree: Value,
     /// What paths in sweeps and variants are relative to.
+    #[serde(skip)]
     folder: PathBuf,
 }
 
-/// The maps in a section of named entries.
-fn entries<'a>(tree: &'a mut Value, section: &str) -> impl Iterator<Item = (&'a String, &'a mut Value)> {
-    tree.get_mut(section).and_then(Value::as_object_mut).into_iter().flatten().filter(|(_, entry)| entry.is_object())
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        self.tree == other.tree
+    }
 }
 
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&to_yaml(&self.tree))
+    }
+}
+
+impl From<&Scenario> for Source {
+    fn from(scenario: &Scenario) -> Self {
+        Self { tree: json!(write::file(scenario)), folder: PathBuf::new() }
+    }
+}
+
+// Reading.
 impl Source {
     /// Reads a scenario file, or a built-in example by its name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
@@ -51,9 +82,9 @@ impl Source {
         Self::from_tree(parse_yaml(yaml)?, Path::new(""))
     }
 
-    /// The built-in examples: their names and their text.
-    pub fn examples() -> impl Iterator<Item = (&'static str, &'static str)> {
-        EXAMPLES.files().filter_map(|file| Some((file.path().file_stem()?.to_str()?, file.contents_utf8()?)))
+    /// The document of a file's typed keys. Its paths are relative to `folder`.
+    pub fn from_file(file: &ScenarioFile, folder: &Path) -> Result<Self> {
+        Self::from_tree(json!(file), folder)
     }
 
     pub(crate) fn from_tree(mut tree: Value, folder: &Path) -> Result<Self> {
@@ -63,27 +94,28 @@ impl Source {
             )
         };
         keys.retain(|_, section| !section.is_null());
-        inline(&mut tree, folder)?;
+        paths::inline(&mut tree, folder)?;
         Ok(Self { tree, folder: folder.to_owned() })
     }
 
-    /// The scenario as a tree.
-    pub fn tree(&self) -> &Value {
-        &self.tree
+    /// The built-in examples: their names and their text.
+    pub fn examples() -> impl Iterator<Item = (&'static str, &'static str)> {
+        EXAMPLES.files().filter_map(|file| Some((file.path().file_stem()?.to_str()?, file.contents_utf8()?)))
+    }
+}
+
+// Users' overrides.
+impl Source {
+    /// A copy in which the value at a dotted path is replaced; null removes it.
+    pub fn with(&self, path: &str, value: impl Into<Value>) -> Result<Self> {
+        let mut copy = self.clone();
+        copy.set(path, value.into())?;
+        Ok(copy)
     }
 
-    pub(crate) fn into_tree(self) -> Value {
-        self.tree
-    }
-
-    /// Its name.
-    pub fn name(&self) -> String {
-        self.tree.get("name").map_or_else(|| "scenario".to_owned(), plain)
-    }
-
-    /// The value at a dotted path.
-    pub fn get(&self, path: &str) -> Option<&Value> {
-        document::get(&self.tree, path).filter(|value| !value.is_null())
+    /// The same, in place.
+    pub fn set(&mut self, path: &str, value: Value) -> Result<()> {
+        self.set_from(path, value, &self.folder.clone())
     }
 
     /// Applies `PATH=VALUE`, where the value is YAML. Paths in it are relative to the working directory.
@@ -92,47 +124,52 @@ impl Source {
             bail!("`{assignment}` is not PATH=VALUE, as in `workload.rate=8/s`")
         };
         let (path, value) = (path.trim(), parse_yaml(value).at(path)?);
-        // Removing what is not there changes nothing, so a misspelling would pass unseen.
         if value.is_null() && self.get(path).is_none() {
-            let misspelt = |error: &crate::Error| {
-                ["unknown key", "missing key `hardware`"].iter().any(|sign| error.to_string().contains(sign))
-            };
-            self.with(path, 0)?
-                .resolve()
-                .err()
-                .filter(misspelt)
-                .filter(|_| self.resolve().is_ok())
-                .map_or(Ok(()), Err)?;
+            self.check_path(path)?;
         }
         self.set_from(path, value, Path::new(""))
     }
 
-    /// Replaces the value at a dotted path; null removes it.
-    pub fn set(&mut self, path: &str, value: Value) -> Result<()> {
-        self.set_from(path, value, &self.folder.clone())
+    /// Removing what is not there changes nothing, so a misspelt path would pass unseen. A path is wrong if a valid
+    /// scenario fails in the same way whatever is put there.
+    fn check_path(&self, path: &str) -> Result<()> {
+        let failure = |value: Value| self.with(path, value).and_then(|source| source.resolve()).err();
+        match (failure(json!(0)), failure(json!([0]))) {
+            (Some(first), Some(second)) if first == second && self.resolve().is_ok() => Err(first),
+            _ => Ok(()),
+        }
     }
 
-    /// A copy with one more override.
-    pub fn with(&self, path: &str, value: impl Into<Value>) -> Result<Self> {
-        let mut copy = self.clone();
-        copy.set(path, value.into())?;
-        Ok(copy)
+    /// Adds `KEY=A,B,C`, `KEY=FROM..TO:STEP` or `KEY=FROM..TO:xFACTOR` to the sweep.
+    pub fn vary(&mut self, axis: &str) -> Result<()> {
+        let (key, values) = axis_from_text(axis)?;
+        self.set(&format!("sweep.{key}"), values)
+    }
+
+    /// Applies a `calibration.yaml`, whose path is relative to the working directory.
+    pub fn calibrate_with(&mut self, path: &Path) -> Result<()> {
+        self.set_from("calibration", path.to_string_lossy().into(), Path::new(""))
     }
 
     pub(crate) fn set_from(&mut self, path: &str, value: Value, folder: &Path) -> Result<()> {
         // The keys of `sweep` are themselves dotted paths.
         if let Some(key) = path.strip_prefix("sweep.") {
-            let mut sweep = self.tree.get("sweep").filter(|sweep| sweep.is_object()).cloned().unwrap_or(json!({}));
-            sweep[key] = value;
-            sweep.as_object_mut().into_iter().for_each(|axes| axes.retain(|_, values| !values.is_null()));
-            return document::set(&mut self.tree, "sweep", sweep);
+            let mut sweep = self.tree["sweep"].as_object().cloned().unwrap_or_default();
+            sweep.insert(key.to_owned(), value);
+            sweep.retain(|_, values| !values.is_null());
+            return document::set(&mut self.tree, "sweep", sweep.into());
         }
         document::set(&mut self.tree, path, value)?;
-        inline(&mut self.tree, folder)
+        paths::inline(&mut self.tree, folder)
     }
 
-    /// One point of the sweep, as a scenario of its own.
-    pub fn at(&self, point: &super::Point) -> Result<Self> {
+    /// The sweep and the variants.
+    pub fn grid(&self) -> Result<Grid> {
+        Grid::read(&self.tree["sweep"], &self.tree["variants"])
+    }
+
+    /// One point of the grid, as a scenario of its own.
+    pub fn at(&self, point: &Point) -> Result<Self> {
         let mut source = self.alone();
         // A whole section is replaced first, so that a value inside it is not lost.
         let mut overrides: Vec<_> = point.set.iter().collect();
@@ -143,6 +180,14 @@ impl Source {
         Ok(source)
     }
 
+    /// One variant, by its name.
+    pub fn variant(&self, name: &str) -> Result<Self> {
+        let variants = self.grid()?.variants();
+        let names = || variants.iter().filter_map(|point| point.variant.as_deref());
+        let point = variants.iter().find(|point| point.variant.as_deref() == Some(name));
+        self.at(point.ok_or_else(|| unknown("variant", name, names()))?)
+    }
+
     /// A copy without `sweep` and `variants`.
     #[must_use]
     pub fn alone(&self) -> Self {
@@ -151,171 +196,90 @@ impl Source {
         Self { tree: kept.map(|(key, value)| (key.clone(), value.clone())).collect(), folder: self.folder.clone() }
     }
 
-    /// Refuses a section for a part that no point of the scenario has.
-    pub fn check_sections(&self) -> Result<()> {
-        let has = |wanted: fn(&Value) -> bool| -> Result<bool> {
-            let any_pool =
-                |source: &Self| source.tree["pools"].as_object().is_some_and(|pools| pools.values().any(wanted));
-            Ok(any_pool(self)
-                || self.points()?.iter().any(|point| self.at(point).is_ok_and(|source| any_pool(&source))))
-        };
-        ensure!(
-            self.get("kv_transfer").is_none() || self.get("plan").is_some() || has(|pool| pool["role"] == "prefill")?,
-            "kv_transfer: no pool has `role: prefill`, so there is no KV to transfer; remove this section"
-        );
-        Ok(())
+    /// A copy with another's traffic, and the names of the sections of its own that this replaced.
+    pub(crate) fn with_traffic_of(&self, other: &Self) -> Result<(Self, Vec<&'static str>)> {
+        let differs = |section: &&str| self.get(section).is_some_and(|own| Some(own) != other.get(section));
+        let mut copy = self.clone();
+        for section in TRAFFIC {
+            copy.set(section, other.tree[section].clone())?;
+        }
+        Ok((copy, TRAFFIC.into_iter().filter(differs).collect()))
     }
 
-    /// The SLO of a scenario's tree, if it has a valid one.
-    pub(crate) fn slo_of(tree: &Value) -> Option<super::Slo> {
-        let mut written = tree.get("slo")?.clone();
-        slo::expand(&mut written).and_then(|()| typed(&written)).ok()
+    /// Whether it already has each of these values, as written.
+    pub(crate) fn states(&self, overrides: &Overrides) -> bool {
+        overrides.iter().all(|(path, value)| self.get(path) == Some(value))
     }
 
-    /// Resolves profiles and presets, and checks every value.
+    pub(crate) fn get(&self, path: &str) -> Option<&Value> {
+        document::get(&self.tree, path).filter(|value| !value.is_null())
+    }
+
+    pub(crate) fn tree(&self) -> &Value {
+        &self.tree
+    }
+}
+
+// Typed views.
+impl Source {
+    /// Looks up profiles and presets, and checks every value.
     pub fn resolve(&self) -> Result<Scenario> {
         self.resolve_with(Library::built_in())
     }
 
-    pub(crate) fn resolve_with(&self, library: &Library) -> Result<Scenario> {
-        let mut tree = self.tree.clone();
-        // A misspelt top-level key is named first, or it would show as a missing one.
-        let unknown = |key: &String| {
-            typed::<Scenario>(&json!({key: null})).err().filter(|error| error.to_string().contains("unknown key"))
-        };
-        if let Some(error) = self.tree.as_object().into_iter().flatten().find_map(|(key, _)| unknown(key)) {
-            return Err(error);
-        }
-        for (name, pool) in entries(&mut tree, "pools").filter(|(_, pool)| pool.get("hosted").is_none()) {
-            self.expand_pool(name, pool, library)?;
-        }
-        for (name, tenant) in entries(&mut tree, "tenants") {
-            self.expand_tenant(tenant).at(format_args!("tenants.{name}"))?;
-        }
-        tree.get_mut("slo").map_or(Ok(()), slo::expand).at("slo")?;
-        check_rate_unit(&tree["workload"]).at("workload")?;
-        let scenario: Scenario = typed(&tree)?;
-        scenario.check()?;
-        Ok(scenario)
+    /// The same, with other profiles than the built-in ones.
+    pub fn resolve_with(&self, library: &Library) -> Result<Scenario> {
+        let file = self.file()?;
+        look_up::check_rate_unit(&self.tree["workload"]).at("workload")?;
+        look_up::scenario(file, library)
     }
 
-    fn expand_pool(&self, name: &str, pool: &mut Value, library: &Library) -> Result<()> {
-        let place = |key: &str| format!("pools.{name}.{key}");
-        let (model, model_place) = match (pool.get("model"), self.get("model")) {
-            (Some(own), _) => (own, place("model")),
-            (None, Some(shared)) => (shared, "model".to_owned()),
-            (None, None) => bail!("missing key `model`, as in `model: llama-3.3-70b`; see `tokencast list`"),
-        };
-        let model = library.model(model).at(&model_place)?;
-        typed::<Model>(&model).and_then(|model| model.check()).at(&model_place)?;
-        pool["model"] = model;
-        let Some(hardware) = pool.get("hardware") else {
-            let mut keys = pool.as_object().into_iter().flatten().map(|(key, _)| key);
-            let near = keys.find(|key| strsim::jaro_winkler(key, "hardware") > 0.82);
-            let hint = near
-                .map_or(", as in `hardware: h100-sxm`".to_owned(), |key| format!("; is `{key}` a misspelling of it?"));
-            bail!("pools.{name}: missing key `hardware`{hint}")
-        };
-        pool["hardware"] = library.hardware(hardware).at(place("hardware"))?;
-        pool["engine"] = library.engine(&pool["engine"], &pool["hardware"]["engine"]).at(place("engine"))?;
-        if let Some(draft) = pool.pointer_mut("/speculation/draft_model") {
-            *draft = library.model(draft).at(place("speculation.draft_model"))?;
-        }
-        let quantization =
-            |tree: &Value| typed::<Option<Quantization>>(&tree["quantization"]).map(Option::unwrap_or_default);
-        let shared = quantization(&self.tree).at("quantization")?;
-        pool["quantization"] = json!(quantization(pool).at(place("quantization"))?.or(&shared));
-        if pool["calibration"].is_null() {
-            typed::<Option<Calibration>>(&self.tree["calibration"]).at("calibration")?;
-            pool["calibration"] = self.tree["calibration"].clone();
-        }
-        Ok(())
+    /// Its keys, typed but not checked against each other. A scenario that lacks a section can still be read this way.
+    pub fn file(&self) -> Result<ScenarioFile> {
+        typed(&self.tree)
     }
 
-    /// Lays a tenant's workload over the scenario's, of whose load it takes its share.
-    fn expand_tenant(&self, tenant: &mut Value) -> Result<()> {
-        tenant.get_mut("slo").map_or(Ok(()), slo::expand).at("slo")?;
-        let own = tenant.get("workload").cloned().unwrap_or(json!({}));
-        let mut workload = self.get("workload").filter(|shared| shared.is_object()).cloned().unwrap_or(json!({}));
-        ensure!(own.is_object(), "workload: expected a section of keys and values");
-        let has = |keys: &[&str]| keys.iter().any(|key| !own[key].is_null());
-        let share = typed::<Option<Share>>(&tenant["share"]).at("share")?;
-        if has(&["rate", "concurrency", "trace"]) {
-            ensure!(share.is_none(), "share: this tenant's workload states its own load; remove one of the two");
-            merge(&mut workload, &json!({"rate": null, "concurrency": null, "trace": null}));
-        } else {
-            let Some(Share(share)) = share else { bail!("give `share`, or a load in its `workload`") };
-            if let Some(rate) = typed::<Option<Rate>>(&workload["rate"]).at("workload.rate")? {
-                workload["rate"] = json!(Rate(rate.0 * share));
-            }
-            for key in ["concurrency", "requests", "sessions"] {
-                if let Some(count) = workload[key].as_f64() {
-                    workload[key] = document::number((count * share).round().max(1.0));
-                }
-            }
-        }
-        if has(&["requests", "sessions", "duration"]) {
-            merge(&mut workload, &json!({"requests": null, "sessions": null, "duration": null}));
-        }
-        if has(&["trace"]) {
-            merge(&mut workload, &json!({"input_tokens": null, "output_tokens": null}));
-        }
-        for (key, value) in own.as_object().into_iter().flatten() {
-            document::set(&mut workload, key, value.clone())?;
-        }
-        check_rate_unit(&workload).at("workload")?;
-        tenant["workload"] = workload;
-        Ok(())
+    /// A copy with its typed keys edited. Paths in the edit are relative to the working directory.
+    pub fn edited(&self, edit: impl FnOnce(&mut ScenarioFile)) -> Result<Self> {
+        let mut file = self.file()?;
+        edit(&mut file);
+        Ok(Self { folder: self.folder.clone(), ..Self::from_file(&file, Path::new(""))? })
     }
-}
 
-/// A rate that says what it counts has to count what the workload starts.
-fn check_rate_unit(workload: &Value) -> Result<()> {
-    let (rate, sessions) = (workload["rate"].as_str().unwrap_or_default(), !workload["session"].is_null());
-    ensure!(
-        !(sessions && (rate.contains("req") || rate.contains("rp"))),
-        "rate: with `session`, the load is in sessions/s"
-    );
-    ensure!(sessions || !rate.contains("session"), "rate: `{rate}` counts sessions, and there is no `session`");
-    Ok(())
-}
-
-/// Inlines the profiles and calibrations that are given by path, and makes trace paths absolute.
-fn inline(tree: &mut Value, folder: &Path) -> Result<()> {
-    inline_section(tree, "", folder)?;
-    for section in ["pools", "tenants"] {
-        for (name, entry) in entries(tree, section) {
-            inline_section(entry, &format!("{section}.{name}."), folder)?;
+    /// Refuses a section for a part that no point of the scenario has.
+    pub fn check_sections(&self) -> Result<()> {
+        let prefills =
+            |source: &Self| source.file().is_ok_and(|file| file.pools.values().any(|pool| pool.role == Role::Prefill));
+        if self.get("kv_transfer").is_none() || self.get("plan").is_some() || prefills(self) {
+            return Ok(());
         }
-    }
-    let mut choices = tree.pointer_mut("/plan/hardware").and_then(Value::as_array_mut).into_iter().flatten();
-    choices.try_for_each(|choice| Library::built_in().inline(Kind::Hardware, choice, folder)).at("plan.hardware")
-}
-
-fn inline_section(section: &mut Value, place: &str, folder: &Path) -> Result<()> {
-    let references = [
-        ("/model", Kind::Model),
-        ("/hardware", Kind::Hardware),
-        ("/engine", Kind::Engine),
-        ("/speculation/draft_model", Kind::Model),
-    ];
-    for (pointer, kind) in references {
-        if let Some(reference) = section.pointer_mut(pointer) {
-            Library::built_in()
-                .inline(kind, reference, folder)
-                .at(format_args!("{place}{}", pointer[1..].replace('/', ".")))?;
+        if self.grid()?.points()?.iter().any(|point| self.at(point).is_ok_and(|source| prefills(&source))) {
+            return Ok(());
         }
+        self.file()?;
+        bail!("kv_transfer: no pool has `role: prefill`, so there is no KV to transfer; remove this section")
     }
-    if let Some(Value::String(path)) = section.get("calibration") {
-        let path = folder.join(path);
-        let file = read_yaml(&path).at(format_args!("{place}calibration"))?;
-        typed::<Calibration>(&file).and_then(|calibration| calibration.check()).at(path.display())?;
-        section["calibration"] = file;
+
+    /// What reports and output folders call it.
+    pub fn name(&self) -> String {
+        self.tree.get("name").map_or_else(|| "scenario".to_owned(), plain)
     }
-    if let Some(Value::String(path)) = section.pointer_mut("/workload/trace") {
-        let absolute =
-            std::path::absolute(folder.join(path.replace('\\', "/"))).at(format_args!("{place}workload.trace"))?;
-        *path = absolute.to_string_lossy().into_owned();
+
+    // Reports read these sections one by one, so that a stored result is drawn without resolving its scenario again.
+
+    pub(crate) fn note(&self) -> Option<String> {
+        self.section("note")
     }
-    Ok(())
+
+    pub(crate) fn slo(&self) -> Option<Slo> {
+        self.section("slo")
+    }
+
+    pub(crate) fn workload(&self) -> Workload {
+        self.section("workload").unwrap_or_default()
+    }
+
+    fn section<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        typed(self.tree.get(key)?).ok()
+    }
 }

@@ -1,19 +1,19 @@
 //! Speculative decoding: who drafts, how many tokens, and how many are accepted.
 
-use std::fmt;
-
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::skip_serializing_none;
 
 use crate::error::{Result, ensure, within};
 use crate::input::typed;
-use crate::profile::Model;
+use crate::profile::{Model, Profile};
 use crate::units::Share;
 
 /// What proposes the draft tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Method {
     /// A smaller model, with its own weights and KV.
     Draft,
@@ -26,21 +26,16 @@ pub enum Method {
     Ngram,
 }
 
-impl fmt::Display for Method {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
 /// A chain of drafts, verified in one step.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Speculation {
-    /// What drafts.
+#[schemars(rename = "Speculation")]
+pub struct Speculation<DraftModel = Profile<Model>> {
+    /// What proposes the draft tokens.
     pub method: Method,
     /// The model of `method: draft`.
-    #[schemars(with = "Option<Value>")]
-    pub draft_model: Option<Model>,
+    pub draft_model: Option<DraftModel>,
     /// Tokens drafted per step. Default: 3, but 4 for a draft model.
     pub draft_tokens: Option<u32>,
     /// The chance that a draft is accepted if those before it were: one rate, or a list by position.
@@ -62,6 +57,20 @@ fn rates<'de, D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Resu
         typed::<Option<Share>>(&tree).map(|rate| rate.map(|rate| vec![rate]))
     };
     read.map_err(serde::de::Error::custom)
+}
+
+impl<DraftModel> Speculation<DraftModel> {
+    /// The same settings with the draft model in another form: as named in a file, or looked up.
+    pub(super) fn with_draft_model<Other>(&self, draft_model: Option<Other>) -> Speculation<Other> {
+        Speculation {
+            method: self.method,
+            draft_model,
+            draft_tokens: self.draft_tokens,
+            acceptance: self.acceptance.clone(),
+            accepted_length: self.accepted_length,
+            max_batch_size: self.max_batch_size,
+        }
+    }
 }
 
 impl Speculation {
@@ -110,7 +119,6 @@ impl Speculation {
             self.draft_model.is_some() == (self.method == Method::Draft),
             "`draft_model` goes with `method: draft`, which needs it"
         );
-        self.draft_model.iter().try_for_each(Model::check).map_err(|error| error.at("draft_model"))?;
         within("draft_tokens", self.drafts(), 1..=64)?;
         ensure!(
             self.acceptance.is_none() || self.accepted_length.is_none(),

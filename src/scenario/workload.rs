@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
-use super::Distribution;
+use super::defaults::{is_default, one};
+use super::distribution::Distribution;
 use crate::error::{Result, ensure, within};
-use crate::units::{Rate, Share, Time};
+use crate::units::{Rate, Share, Time, significant};
 
 /// How the gaps between open-loop arrivals are drawn.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Arrivals {
     /// Exponential gaps.
@@ -19,13 +21,13 @@ pub enum Arrivals {
     Even,
     /// Gamma gaps of this shape, as in `vllm bench serve`: 1 is Poisson, and lower is burstier.
     Gamma {
-        /// The shape.
+        /// The square of the gaps' mean over their standard deviation.
         burstiness: f64,
     },
 }
 
 /// Which part of a run the results cover.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Measure {
     /// Leave out the opening ramp, and the drain after the last admission.
@@ -35,18 +37,19 @@ pub enum Measure {
 }
 
 /// A system prompt that requests share.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SharedPrefix {
     /// Its length, which is part of `input_tokens`.
     pub tokens: u32,
     /// How many different ones there are.
-    #[serde(default = "super::one")]
+    #[serde(default = "one")]
     pub groups: u32,
 }
 
 /// Turns that each wait for the last answer, and add `input_tokens` to all earlier input and output.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Session {
     /// Turns in one session.
@@ -56,15 +59,15 @@ pub struct Session {
     /// A tool's work between turns. It adds to `think_time`.
     pub tool_time: Option<Distribution<Time>>,
     /// Independent calls in each turn.
-    #[serde(default = "super::one")]
+    #[serde(default = "one")]
     pub parallel_calls: u32,
     /// Send every turn to the replica that served the last.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub affinity: bool,
 }
 
 /// A cosine over the day. A run starts at midnight.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Daily {
     /// The hour of the peak, from 0 to 24.
@@ -86,7 +89,7 @@ impl Daily {
 }
 
 /// A change of load.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Stage {
     /// When it starts.
@@ -95,8 +98,29 @@ pub struct Stage {
     pub load: f64,
 }
 
+/// How much traffic a workload offers.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Load {
+    /// An open loop, whose tasks arrive however slow the answers are.
+    Rate(Rate),
+    /// A closed loop, whose clients each wait for one task before they start the next.
+    Clients(u32),
+}
+
+impl Load {
+    /// A tenant's share of it, which is at least one client.
+    pub(super) fn part(self, share: Share) -> Self {
+        match self {
+            // Rounding keeps 30% of 10/s at 3/s.
+            Self::Rate(rate) => Self::Rate(Rate(significant(rate.0 * share.0, 12))),
+            Self::Clients(clients) => Self::Clients((f64::from(clients) * share.0).round().max(1.0) as u32),
+        }
+    }
+}
+
 /// One stream of requests.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Workload {
     /// An open loop at this rate, for the whole cluster. With `trace`, its times are scaled to this mean rate.
@@ -108,7 +132,7 @@ pub struct Workload {
     /// Default: poisson.
     pub arrivals: Option<Arrivals>,
     /// Steps of load over time.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub schedule: Vec<Stage>,
     /// Load that follows the day; `rate` is its peak.
     pub daily: Option<Daily>,
@@ -126,7 +150,7 @@ pub struct Workload {
     pub max_output_tokens: Option<u32>,
     /// Generated before the answer, on top of `output_tokens`.
     pub reasoning_tokens: Option<Distribution<u32>>,
-    /// A system prompt.
+    /// Text that prompts start with, and that a prefix cache can keep.
     pub shared_prefix: Option<SharedPrefix>,
     /// A delay before inference, such as a vector search. It counts in TTFT.
     pub retrieval: Option<Distribution<Time>>,
@@ -143,6 +167,19 @@ impl Workload {
     pub const REQUEST_LIMIT: u64 = 1_000_000_000;
     /// The most clients of a closed loop.
     pub const CONCURRENCY_LIMIT: u32 = 1_000_000;
+
+    /// The stated load. A trace that is replayed at its own pace has none.
+    pub fn load(&self) -> Option<Load> {
+        self.rate.map(Load::Rate).or(self.concurrency.map(Load::Clients))
+    }
+
+    /// Replaces the rate, or the clients.
+    pub fn set_load(&mut self, load: Load) {
+        match load {
+            Load::Rate(rate) => self.rate = Some(rate),
+            Load::Clients(clients) => self.concurrency = Some(clients),
+        }
+    }
 
     /// Whether the rate changes over time.
     pub fn is_shaped(&self) -> bool {

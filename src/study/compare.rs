@@ -17,8 +17,6 @@ use crate::units::{Time, figure, percent};
 const LOAD_FACTORS: [f64; 7] = [0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0];
 /// Budgets that differ by less than this share are equal.
 const EQUAL_BUDGET: f64 = 0.02;
-/// The sections that make up the traffic.
-const TRAFFIC: [&str; 4] = ["workload", "tenants", "seed", "slo"];
 
 /// The verdict at one setting.
 #[derive(Debug, Clone, Serialize)]
@@ -67,25 +65,21 @@ pub fn compare(sources: &[Source], study: Study<'_>) -> Result<Comparison> {
     let (first, mut warnings) = (&sources[0], Vec::new());
     let mut designs: Vec<(Source, Point)> = Vec::new();
     for source in sources {
-        let mut source = source.clone();
-        for section in TRAFFIC {
-            if source.get(section).is_some_and(|own| Some(own) != first.get(section)) {
-                warnings.push(format!(
-                    "{} has its own `{section}`; that of {} is used for all.",
-                    source.name(),
-                    first.name()
-                ));
-            }
-            source.set(section, first.tree()[section].clone())?;
+        let (source, replaced) = source.with_traffic_of(first)?;
+        for section in replaced {
+            warnings.push(format!(
+                "{} has its own `{section}`; that of {} is used for all.",
+                source.name(),
+                first.name()
+            ));
         }
-        let mut variants = source.with("sweep", Value::Null)?.points()?;
+        let mut variants = source.grid()?.variants();
         // A lone variant is compared with the scenario as it stands.
         if sources.len() == 1 && variants.len() == 1 && !variants[0].set.is_empty() {
             variants.insert(0, Point { variant: Some("base".to_owned()), set: IndexMap::new() });
         }
         for mut point in variants {
-            let changes_traffic = |key: &&String| key.starts_with("workload") || key.contains(".workload");
-            if let Some((name, key)) = point.variant.as_ref().zip(point.set.keys().find(changes_traffic)) {
+            if let Some((name, key)) = point.variant.as_ref().zip(point.traffic_key()) {
                 warnings.push(format!("The traffic is not identical: `{name}` sets {key}."));
             }
             let file = Some(source.name()).filter(|_| sources.len() > 1 || point.variant.is_none());
@@ -96,15 +90,13 @@ pub fn compare(sources: &[Source], study: Study<'_>) -> Result<Comparison> {
         }
     }
     ensure!(designs.len() > 1, "there is only one design; give several scenario files, or a `variants` section");
-    let settings: Vec<_> = first.with("variants", Value::Null)?.points()?.into_iter().map(|point| point.set).collect();
+    let settings = first.grid()?.settings()?;
     let stated = run_designs(first, &designs, ordered_axes(first)?, &settings, study)?;
     let across_load = if stated.axes.is_empty() { across_load(first, &designs, study)? } else { None };
 
     let curves = across_load.as_ref().unwrap_or(&stated);
     let verdicts = verdicts(curves, designs.len());
-    let is_stated =
-        |setting: &IndexMap<String, Value>| setting.iter().all(|(key, value)| first.get(key) == Some(value));
-    let setting = settings.iter().position(is_stated).unwrap_or(settings.len() / 2);
+    let setting = settings.iter().position(|setting| first.states(setting)).unwrap_or(settings.len() / 2);
     let headline = self::verdicts(&stated, designs.len()).swap_remove(setting);
     let featured = designs
         .iter()
@@ -200,9 +192,10 @@ fn verdicts(sweep: &Sweep, designs: usize) -> Vec<Option<Verdict>> {
 fn merit(all: &[(String, &Summary)]) -> (&'static str, fn(&Summary) -> f64, &'static str) {
     let carried = all.iter().filter(|(_, result)| result.holds()).count();
     let goodput = all.iter().any(|(_, result)| result.overall.slo.as_ref().is_some_and(|slo| slo.goodput_per_s > 0.0));
-    let only_cost = all
-        .iter()
-        .all(|(_, result)| result.scenario["slo"] == "batch" && result.cost.usd_per_million_output_tokens.is_some());
+    let only_cost = all.iter().all(|(_, result)| {
+        result.scenario.slo().is_some_and(|slo| !slo.has_limits())
+            && result.cost.usd_per_million_output_tokens.is_some()
+    });
     if only_cost {
         (
             "tokens per dollar",

@@ -10,7 +10,6 @@ mod space;
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::Value;
 
 use self::space::{Design, Space};
 use super::{Load, Study};
@@ -40,7 +39,7 @@ pub struct Candidate {
     /// No other candidate is both cheaper and faster.
     pub on_frontier: bool,
     /// It, as a runnable scenario.
-    pub scenario: Value,
+    pub scenario: Source,
     /// That scenario's result.
     pub result: Summary,
 }

@@ -51,19 +51,7 @@ pub fn run(source: &Source) -> Result<Summary> {
 }
 
 fn once(source: &Source, observer: &mut dyn Observer) -> Result<Run> {
-    let scenario = source.resolve()?;
-    let mut run = simulate(&scenario, Options::default(), observer)?;
-    let mut tree = source.alone().into_tree();
-    for (name, pool) in &run.summary.pools {
-        if let Some(parallel) = pool.parallel {
-            tree["pools"][name]["parallel"] = json!(parallel);
-        }
-    }
-    if run.summary.kv_transfer.is_none() {
-        document::set(&mut tree, "kv_transfer", json!(null))?;
-    }
-    run.summary.scenario = tree;
-    Ok(run)
+    simulate(&source.resolve()?, Options::default(), observer)
 }
 
 /// The scenario on its `index`th other seed.

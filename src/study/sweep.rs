@@ -83,7 +83,7 @@ pub struct Sweep {
     /// In order of first appearance.
     pub series: Vec<Series>,
     /// The scenario with its sweep and variants.
-    pub scenario: Value,
+    pub scenario: Source,
 }
 
 /// A point to run, with its place in the sweep.
@@ -95,9 +95,7 @@ pub(super) struct Job {
 
 /// The swept keys, with a load first.
 pub(super) fn ordered_axes(source: &Source) -> Result<Vec<Axis>> {
-    let mut axes = source.axes()?;
-    axes.sort_by_key(|axis| !axis.is_load());
-    Ok(axes)
+    Ok(source.grid()?.axes())
 }
 
 /// Runs each job. If the input is wrong for all of a variant or of a swept value, that is the user's mistake and not a finding.
@@ -134,7 +132,7 @@ pub(super) fn run_all(jobs: &[Job], axes: &[Axis], study: Study<'_>) -> Result<V
 
 impl Sweep {
     pub(super) fn new(source: &Source, axes: Vec<Axis>, points: Vec<SweepPoint>) -> Self {
-        let (name, scenario) = (source.name(), source.tree().clone());
+        let (name, scenario) = (source.name(), source.clone());
         Self { format: 1, name, axes, size: points.len(), shard: None, points, series: Vec::new(), scenario }.marked()
     }
 
@@ -206,7 +204,7 @@ impl Sweep {
 
 /// Runs every combination of the swept values once per variant, or one shard of them.
 pub fn sweep(source: &Source, shard: Option<Shard>, study: Study<'_>) -> Result<Sweep> {
-    let (axes, points) = (ordered_axes(source)?, source.points()?);
+    let (axes, points) = (ordered_axes(source)?, source.grid()?.points()?);
     ensure!(
         !axes.is_empty() || points[0].variant.is_some(),
         "there is nothing to vary; add a `sweep` section, or `--vary workload.rate=2/s,4/s,8/s`"

@@ -1,9 +1,9 @@
 //! Draws from a scenario's distributions.
 
 use rand::RngExt;
-use rand_distr::StandardNormal;
+use rand_distr::LogNormal;
 
-use crate::random::Generator;
+use crate::random::{Generator, lognormal};
 use crate::scenario::{Distribution, Shape, Workload};
 use crate::units::Time;
 
@@ -12,8 +12,7 @@ pub(crate) enum Sampler {
     Fixed(f64),
     Uniform(f64, f64),
     Lognormal {
-        mu: f64,
-        sigma: f64,
+        unclipped: LogNormal<f64>,
         min: f64,
         max: f64,
     },
@@ -27,10 +26,7 @@ impl Sampler {
         match distribution.map_or(&Shape::Fixed(0.0), |distribution| &distribution.shape) {
             &Shape::Fixed(value) => Self::Fixed(value),
             &Shape::Uniform(low, high) => Self::Uniform(low, high),
-            &Shape::Lognormal { mean, cv, min, max } => {
-                let variance = (cv * cv).ln_1p();
-                Self::Lognormal { mu: mean.ln() - variance / 2.0, sigma: variance.sqrt(), min, max }
-            }
+            &Shape::Lognormal { mean, cv, min, max } => Self::Lognormal { unclipped: lognormal(mean, cv), min, max },
             Shape::Empirical(entries) => {
                 let mut total = 0.0;
                 Self::Empirical(
@@ -51,9 +47,7 @@ impl Sampler {
         match *self {
             Self::Fixed(value) => value,
             Self::Uniform(low, high) => low + (high - low) * rng.random::<f64>(),
-            Self::Lognormal { mu, sigma, min, max } => {
-                (mu + sigma * rng.sample::<f64, _>(StandardNormal)).exp().clamp(min, max)
-            }
+            Self::Lognormal { unclipped, min, max } => rng.sample(unclipped).clamp(min, max),
             Self::Empirical(ref entries) => {
                 let mark = rng.random::<f64>() * entries[entries.len() - 1].1;
                 entries[entries.partition_point(|&(_, below)| below <= mark).min(entries.len() - 1)].0

@@ -107,7 +107,7 @@ fn a_failed_run_leaves_the_last_one_whole_and_no_users_file_is_replaced() {
 fn users_names_stay_text() {
     let desk = Desk::new();
     let (name, variant) = ("../../<script>alert(1)</script> & \u{1b}[31m", "=cmd|'<img src=x>'");
-    let mut scenario = crate::common::source(SMALL, &[]).tree().clone();
+    let mut scenario = json!(crate::common::source(SMALL, &[]));
     (scenario["name"], scenario["variants"]) = (json!(name), json!({variant: {}, "@other": {"seed": 2}}));
     desk.write("work/s.yaml", scenario.to_string());
     assert!(!desk.output("compare work/s.yaml").contains('\u{1b}'));

@@ -1,5 +1,6 @@
 //! The README's commands, the shipped scenarios and the schema, as they are published.
 
+use serde_json::json;
 use tokencast::Source;
 
 use crate::common::{Desk, SMALL, repository};
@@ -49,16 +50,16 @@ fn the_schema_is_current_and_accepts_what_the_program_does() {
     let validator = jsonschema::draft202012::new(&schema).unwrap();
     for (name, text) in Source::examples() {
         let source = Source::parse(text).unwrap();
-        for point in source.points().unwrap() {
+        for point in source.grid().unwrap().points().unwrap() {
             assert_eq!(
-                validator.validate(source.at(&point).unwrap().tree()).map_err(|error| error.to_string()),
+                validator.validate(&json!(source.at(&point).unwrap())).map_err(|error| error.to_string()),
                 Ok(()),
                 "{name}"
             );
         }
-        assert!(validator.is_valid(source.tree()), "{name}");
+        assert!(validator.is_valid(&json!(source)), "{name}");
     }
-    assert!(!validator.is_valid(Source::parse(&SMALL.replace("concurrency", "clients")).unwrap().tree()));
+    assert!(!validator.is_valid(&json!(Source::parse(&SMALL.replace("concurrency", "clients")).unwrap())));
 }
 
 #[test]

@@ -144,6 +144,22 @@ fn a_mistake_names_its_key_and_what_would_work() {
 }
 
 #[test]
+fn a_written_scenario_keeps_its_shares_presets_and_removals() {
+    let own = [
+        "workload={rate: 7/h, requests: 90, input_tokens: 512, output_tokens: 64, shared_prefix: {tokens: 100}}",
+        "tenants={a: {share: 30%, slo: Chat, workload: {shared_prefix: null, duration: 1 h}}, b: {workload: {concurrency: 2}}}",
+        "slo={base: voice, tpot: null}",
+    ];
+    let scenario = source(SMALL, &own).resolve().unwrap();
+    let written = Source::from(&scenario);
+    assert_eq!(written.resolve().unwrap(), scenario);
+    let document = serde_json::json!(written);
+    assert_eq!((&document["model"], &document["workload"]["rate"]), (&"llama-3.1-8b".into(), &"7/h".into()));
+    assert_eq!((&document["tenants"]["a"]["share"], &document["tenants"]["a"]["slo"]), (&"30%".into(), &"chat".into()));
+    assert_eq!(document["slo"], serde_json::json!({"ttfat": "200 ms"}));
+}
+
+#[test]
 fn a_section_needs_its_part_at_some_point() {
     assert!(
         source(SMALL, &["kv_transfer.latency=1 ms"])
@@ -227,12 +243,15 @@ fn mutated(samples: Vec<String>) -> impl Strategy<Value = String> {
 /// Whatever is accepted has to run, and to give figures.
 fn survives(source: tokencast::Result<Source>) {
     let Ok(source) = source else { return };
-    let points = source.points().unwrap_or_default();
+    let points = source.grid().and_then(|grid| grid.points()).unwrap_or_default();
     for source in points.iter().step_by(points.len() / 3 + 1).filter_map(|point| source.at(point).ok()) {
         let small = |setup: &ResolvedScenario| setup.demand().longest < 1e5 && setup.demand().clients < Some(1000);
         if source.resolve().is_ok_and(|scenario| ResolvedScenario::of(&scenario).is_ok_and(|setup| small(&setup))) {
-            let count =
-                if source.get("workload.session").is_some() { "workload.sessions" } else { "workload.requests" };
+            let count = if source.file().unwrap().workload.session.is_some() {
+                "workload.sessions"
+            } else {
+                "workload.requests"
+            };
             let short =
                 source.with("workload.duration", serde_json::Value::Null).and_then(|source| source.with(count, 4));
             if let Ok(summary) = short.and_then(|source| study::run(&source)) {

@@ -5,9 +5,9 @@ use proptest::test_runner::RngSeed;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use tokencast::Error;
 use tokencast::cluster::{Options, simulate};
 use tokencast::units::Time;
+use tokencast::{Error, Source};
 
 use crate::common::{Log, source};
 
@@ -167,6 +167,8 @@ impl Dice {
 
 fn check(yaml: &str) -> Result<(), TestCaseError> {
     let scenario = source(yaml, &[]).resolve().unwrap();
+    let written = Source::from(&scenario).to_string();
+    prop_assert_eq!(&Source::parse(&written).unwrap().resolve().unwrap(), &scenario, "it reads back as it was written");
     let run = |stepping: bool| {
         let mut log = Log(Vec::new());
         // The audit recounts requests and KV blocks after every event, and finds nothing held at the end.

@@ -188,8 +188,11 @@ impl Space {
         };
         let demand = ResolvedTenant::combined_demand(&ResolvedTenant::all(&scenario, &Context::default())?);
         let own = space.replaced.iter().map(|name| space.source.tree()["pools"][name]["hardware"].clone());
-        let mut choices =
-            if space.settings.hardware.is_empty() { own.collect() } else { space.settings.hardware.clone() };
+        let mut choices = if space.settings.hardware.is_empty() {
+            own.collect()
+        } else {
+            space.settings.hardware.iter().map(|choice| json!(choice)).collect::<Vec<_>>()
+        };
         // A device that a pool has with overrides, such as its own price, keeps them.
         for own in space.replaced.iter().map(|name| &space.source.tree()["pools"][name]["hardware"]) {
             choices
@@ -232,7 +235,7 @@ impl Space {
                 Ok(Served { role, ..scenario.pools[0].served().expect("the pool has hardware").clone() })
             };
             // An engine for GPUs does not run on other machines, so its settings come from a pool of the same kind.
-            let own_engine = resolve(&tree)?.hardware.engine;
+            let own_engine = resolve(&tree)?.hardware.engine.clone();
             let alike =
                 |name: &&String| scenario.pools[*name].served().is_some_and(|pool| pool.hardware.engine == own_engine);
             let donor = std::iter::once(name).chain(&self.replaced).find(alike);
