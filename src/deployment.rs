@@ -14,7 +14,7 @@ mod tenant;
 
 pub use batch_shape::BatchShape;
 pub use demand::Demand;
-pub use kv::KvLayout;
+pub use kv::{KvLayout, KvUnits};
 pub use layout::layouts;
 pub use pool::Deployment;
 pub use resolved::ResolvedScenario;

@@ -1,7 +1,7 @@
 //! One pool's replica on one layout: its memory divided, its KV pool sized, its limits settled.
 
 use super::demand::Demand;
-use super::kv::KvLayout;
+use super::kv::{KvLayout, KvUnits};
 use super::{division, drafter};
 use crate::cost::{Device, Forward, KvBytes, MemoryBudget, Placement, Precision};
 use crate::error::{Infeasible, MemoryShortfall};
@@ -140,7 +140,7 @@ impl Deployment {
     /// How many requests of the demand's mean length one replica can run at once.
     pub fn room_for(&self, demand: &Demand) -> u32 {
         let output = if self.pool.role == Role::Prefill { 0.0 } else { demand.output_tokens };
-        let each = self.kv.units((demand.input_tokens + output) as u32).max(1);
+        let each = self.kv.units((demand.input_tokens + output) as u32).max(KvUnits(1));
         let fit = self.kv.capacity / each * i64::from(self.parallel().ranks());
         fit.min(self.max_batch_size.into()) as u32
     }

@@ -1,69 +1,89 @@
-//! An engine's settings, in the form that the scheduler's loop reads.
+//! An engine's settings, in the form that each part of a replica reads.
 
+use super::kv_cache::{KvCacheConfig, TierConfig};
+use super::scheduler::{Policy, ReserveConfig};
 use super::speculation::Acceptance;
-use crate::deployment::{Deployment, KvLayout};
+use crate::deployment::{Deployment, KvUnits, StepTimeModel};
+use crate::metrics::SchedulerStats;
 use crate::profile::{Batching, Reserve};
 use crate::scenario::Role;
 
+/// What the replicas of one pool share.
+pub(crate) struct PoolContext<'a> {
+    pub config: SchedulerConfig<'a>,
+    pub step_times: StepTimeModel<'a>,
+    pub stats: SchedulerStats,
+}
+
 pub(crate) struct SchedulerConfig<'a> {
     pub deployment: &'a Deployment,
-    pub kv: KvLayout,
-    pub ranks: u32,
-    /// Requests running at once, per rank.
-    pub max_running: u32,
-    pub batching: Batching,
-    pub chunked: bool,
-    pub overlap: bool,
-    pub reserve: Reserve,
-    /// Every request states its true length, as in benchmarks, so a decaying reserve stays whole.
-    pub pinned_outputs: bool,
-    /// The model's window or top-k.
-    pub cap: Option<u32>,
-    pub acceptance: Option<Acceptance>,
-    /// Under speculation, the tokens beyond its context that a request is taken to hold.
-    pub slack: Option<u32>,
-    pub prefix_cache: bool,
-    /// Blocks per rank in host memory.
-    pub host_blocks: i64,
-    /// Seconds to bring one token back from there.
-    pub reload_per_token: f64,
-    pub track_gaps: bool,
-    /// The longest stretch. With 1, the replica steps: that is the test oracle.
-    pub max_stretch: u64,
+    pub(super) num_ranks: usize,
+    pub(super) policy: Policy,
+    pub(super) reserve: ReserveConfig,
+    pub(super) kv_cache: KvCacheConfig,
+    pub(super) acceptance: Option<Acceptance>,
+    /// Each step is planned while the one before it runs.
+    pub(super) overlap: bool,
+    pub(super) track_longest_gaps: bool,
+    /// With 1, the replica steps: that is the test oracle.
+    pub(super) max_span_steps: u64,
 }
 
 impl<'a> SchedulerConfig<'a> {
-    pub(crate) fn new(deployment: &'a Deployment, pinned_outputs: bool, track_gaps: bool, max_stretch: u64) -> Self {
-        let (pool, kv, ranks) = (&deployment.pool, deployment.kv, deployment.parallel().ranks());
+    /// With `pinned_outputs`, every request states its true length, as in benchmarks.
+    pub(crate) fn new(
+        deployment: &'a Deployment,
+        pinned_outputs: bool,
+        track_longest_gaps: bool,
+        max_span_steps: u64,
+    ) -> Self {
+        let (pool, layout, num_ranks) = (&deployment.pool, deployment.kv, deployment.parallel().ranks());
         let engine = &pool.engine;
+        let is_static = engine.batching == Batching::Static;
         let speculation = pool.speculation.as_ref().filter(|_| pool.role != Role::Prefill);
-        let token_bytes = (deployment.kv_bytes.full + deployment.kv_bytes.windowed).max(1.0);
-        let block_bytes = token_bytes * f64::from(kv.block_size) * kv.full as f64 / KvLayout::BLOCK as f64;
+        let num_lookahead_tokens = speculation.map(|speculation| layout.block_size - 1 + speculation.drafts());
         Self {
             deployment,
-            kv,
-            ranks,
-            max_running: deployment.max_batch_size.div_ceil(ranks),
-            // While one rank prefills the others decode, so the replica's steps are mixed.
-            batching: if ranks > 1 && engine.batching == Batching::PrefillFirst {
-                Batching::Mixed
-            } else {
-                engine.batching
+            num_ranks: num_ranks as usize,
+            policy: Policy {
+                max_num_seqs: deployment.max_batch_size.div_ceil(num_ranks),
+                batching: match engine.batching {
+                    // While one rank prefills the others decode, so the replica's steps are mixed.
+                    Batching::PrefillFirst if num_ranks > 1 => Batching::Mixed,
+                    batching => batching,
+                },
+                chunked_prefill: engine.chunked_prefill && !is_static,
+                context_cap: pool.model.context_cap(),
             },
-            chunked: engine.chunked_prefill && engine.batching != Batching::Static,
-            overlap: engine.overlap,
-            reserve: if engine.batching == Batching::Static { Reserve::Full } else { engine.reserve },
-            pinned_outputs,
-            cap: pool.model.context_cap(),
+            reserve: ReserveConfig {
+                kind: if is_static { Reserve::Full } else { engine.reserve },
+                pinned_outputs,
+                data_parallel: num_ranks > 1,
+                num_lookahead_tokens: num_lookahead_tokens.unwrap_or(0),
+            },
+            kv_cache: KvCacheConfig {
+                layout,
+                num_lookahead_tokens,
+                prefix_caching: engine.prefix_cache
+                    && layout.full > KvUnits::ZERO
+                    && (pool.role != Role::Decode || engine.handoff.decode_prefix_cache),
+                tiers: host_tier(deployment).into_iter().collect(),
+            },
             acceptance: speculation.map(Acceptance::new),
-            slack: speculation.map(|speculation| kv.block_size - 1 + speculation.drafts()),
-            prefix_cache: engine.prefix_cache
-                && kv.full > 0
-                && (pool.role != Role::Decode || engine.handoff.decode_prefix_cache),
-            host_blocks: engine.host_cache.map_or(0, |bytes| (bytes.0 / f64::from(ranks) / block_bytes) as i64),
-            reload_per_token: token_bytes * f64::from(ranks) / deployment.kv_bandwidth(pool.hardware.host.bandwidth).0,
-            track_gaps,
-            max_stretch,
+            overlap: engine.overlap,
+            track_longest_gaps,
+            max_span_steps,
         }
     }
+}
+
+/// One rank's share of the host's cache and of its link, if that holds a block.
+fn host_tier(deployment: &Deployment) -> Option<TierConfig> {
+    let (pool, layout, num_ranks) = (&deployment.pool, deployment.kv, f64::from(deployment.parallel().ranks()));
+    let token_bytes = (deployment.kv_bytes.full + deployment.kv_bytes.windowed).max(1.0);
+    // Only the layers that keep every token are cached.
+    let block_bytes = token_bytes * f64::from(layout.block_size) * layout.full.0 as f64 / KvUnits::BLOCK.0 as f64;
+    let num_blocks = (pool.engine.host_cache?.0 / num_ranks / block_bytes) as i64;
+    let seconds_per_token = token_bytes * num_ranks / deployment.kv_bandwidth(pool.hardware.host.bandwidth).0;
+    (num_blocks > 0).then_some(TierConfig { num_blocks, seconds_per_token })
 }

@@ -1,152 +1,192 @@
-//! A request as one replica knows it, and what the replica tells the cluster about it.
+//! Requests as one replica knows them.
+
+use std::ops::{Index, IndexMut};
+
+use slab::Slab;
 
 use super::attempt::AttemptId;
-use super::batch::Growth;
-use super::prefix_cache::{Hold, Path};
-use crate::metrics::Refusal;
+use super::decode_state::DecodeState;
+use super::kv_cache::Allocation;
+use super::outputs::Timing;
+use crate::deployment::KvUnits;
 use crate::scenario::Role;
 use crate::units::Time;
 use crate::workload::Request;
 
-/// A replica's name for a request. Handles sort by priority, then by arrival.
+/// A sequence's place in [`Sequences`]. It passes to another once the sequence is removed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SequenceId(u32);
+
+/// A replica's name for a request, which never passes to another. Handles sort by priority, then by submission.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Handle {
-    pub(super) order: u64,
-    pub(super) slot: u32,
+    order: u64,
+    pub(super) id: SequenceId,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+pub(super) enum Status {
+    /// Submitted, and not yet seen by a scheduler.
     Arriving,
     Waiting,
     Prefilling,
     /// Admitted on a decode worker, with its KV still to come.
-    AwaitingKv,
+    WaitingForRemoteKv,
     Decoding,
-    /// Prefilled, and holding its KV until the transfer ends.
-    Parked,
+    /// Done on a prefill worker. It no longer runs, but holds its KV until the transfer ends.
+    SendingKv,
 }
 
-/// A request's times on one replica. Each is [`Time::NEVER`] until it has come.
+/// A sequence's place in the decode batch.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Timing {
-    pub arrived: Time,
-    pub admitted: Time,
-    pub first_token: Time,
-    pub first_answer: Time,
-    pub last_token: Time,
-    pub stalled: Time,
-    pub longest_gap: Time,
-    /// How much later than these times its tokens leave a pipeline.
-    pub lag: Time,
+pub(super) struct Membership {
+    /// Tells its milestones from those of earlier joins.
+    pub join_number: u32,
+    /// Among its rank's members.
+    pub index: u32,
 }
 
-impl Timing {
-    /// Of an answer that takes no time.
-    pub(crate) fn instant(at: Time) -> Self {
-        let zero = Time::ZERO;
-        Self {
-            arrived: at,
-            admitted: at,
-            first_token: at,
-            first_answer: at,
-            last_token: at,
-            stalled: zero,
-            longest_gap: zero,
-            lag: zero,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum EngineEvent {
-    /// A prefill leg has started, or a decode leg has its memory, of which `cached` tokens need no transfer.
-    Admitted {
-        cached: u32,
-    },
-    /// A prefill leg is done.
-    Prefilled(Timing),
-    FirstToken,
-    Finished(Timing),
-    Dropped(Refusal),
-}
-
-/// A request's time in the decoding batch, from one join to the next interruption.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Stint {
-    /// Tells this stint's marks from older ones.
-    pub stamp: u32,
-    /// Its place in the rank's list of decoding requests.
-    pub position: u32,
-    pub joined: u64,
-    /// The step counts at which its context reaches the cap, its answer begins, and it ends.
-    pub capped_at: u64,
-    pub answers_at: u64,
-    pub ends_at: u64,
-    pub growth: Growth,
-    pub capped: bool,
-    /// The replica's stall time when it joined.
-    pub stalled_before: Time,
-}
-
+/// One request's record, which the parts of a replica pass among them.
 #[derive(Debug)]
 pub(super) struct Sequence {
-    pub ticket: AttemptId,
+    pub handle: Handle,
+    pub attempt: AttemptId,
     pub request: Request,
     pub role: Role,
-    pub order: u64,
-    pub state: State,
-    pub rank: u32,
-    pub preempted: bool,
-    /// Output tokens so far; while decoding, as of the join.
-    pub generated: u32,
-    /// Tokens whose KV exists, while prefilling.
-    pub computed: u32,
-    /// Tokens in the planned step.
-    pub chunk: u32,
-    pub hold: Hold,
-    /// Its parts of the rank's sums of the same names.
-    pub fixed: i64,
-    pub promised: i64,
-    /// The context that its reserve runs to.
-    pub horizon: u32,
-    pub stint: Stint,
+    pub status: Status,
+    /// Its data-parallel rank.
+    pub rank: usize,
+    /// While it decodes, this and `num_computed_tokens` stay as they were when it joined the batch.
+    pub num_output_tokens: u32,
+    /// Tokens whose KV exists.
+    pub num_computed_tokens: u32,
+    /// Prompt tokens in the step that is running.
+    pub num_scheduled_tokens: u32,
+    /// Its part of the scheduler's reserves.
+    pub reserved: KvUnits,
+    pub allocation: Allocation,
+    pub decode: DecodeState,
+    pub membership: Option<Membership>,
+    /// The gap recorder's total of stalls, when they began to count for this request.
+    pub stalled_before: Time,
     pub timing: Timing,
 }
 
 impl Sequence {
+    /// The prompt and the output so far: what needs KV before the next token can be sampled.
     #[inline]
-    pub(super) fn new(ticket: AttemptId, request: Request, role: Role, order: u64, arrived: Time) -> Self {
-        Self {
-            ticket,
+    pub(super) fn num_tokens(&self) -> u32 {
+        self.request.input + self.num_output_tokens
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Sequences {
+    slab: Slab<Sequence>,
+    num_submitted: u64,
+}
+
+impl Sequences {
+    #[inline]
+    pub(super) fn insert(
+        &mut self,
+        attempt: AttemptId,
+        request: Request,
+        role: Role,
+        priority: u8,
+        arrived: Time,
+    ) -> Handle {
+        self.num_submitted += 1;
+        let order = u64::from(priority) << 56 | self.num_submitted;
+        let handle = Handle { order, id: SequenceId(self.slab.vacant_key() as u32) };
+        self.slab.insert(Sequence {
+            handle,
+            attempt,
             request,
             role,
-            order,
-            state: State::Arriving,
+            status: Status::Arriving,
             rank: 0,
-            preempted: false,
-            generated: 0,
-            computed: 0,
-            chunk: 0,
-            hold: Hold::default(),
-            fixed: 0,
-            promised: 0,
-            horizon: 0,
-            stint: Stint::default(),
+            num_output_tokens: 0,
+            num_computed_tokens: 0,
+            num_scheduled_tokens: 0,
+            reserved: KvUnits::ZERO,
+            allocation: Allocation::default(),
+            decode: DecodeState::default(),
+            membership: None,
+            stalled_before: Time::ZERO,
             timing: Timing { arrived, ..Timing::instant(Time::NEVER) },
-        }
+        });
+        handle
     }
 
-    /// The prompt and the output so far: what needs KV before the next token can be sampled.
-    pub(super) fn known(&self) -> u32 {
-        self.request.input + self.generated
+    #[inline]
+    pub(super) fn remove(&mut self, id: SequenceId) {
+        self.slab.remove(id.0 as usize);
     }
 
-    /// Its text as the prefix cache knows it. After a preemption that includes its own blocks.
-    pub(super) fn path(&self) -> Path<'_> {
-        Path {
-            shared: self.request.prefix.as_deref().unwrap_or_default(),
-            own: self.preempted.then_some(self.request.key),
-        }
+    /// Removes every sequence. Their handles stay invalid.
+    pub(super) fn clear(&mut self) {
+        self.slab.clear();
+    }
+
+    /// Whichever sequence has this place now.
+    #[inline]
+    pub(super) fn get_mut(&mut self, id: SequenceId) -> Option<&mut Sequence> {
+        self.slab.get_mut(id.0 as usize)
+    }
+
+    #[inline]
+    pub(super) fn contains(&self, handle: Handle) -> bool {
+        self.slab.get(handle.id.0 as usize).is_some_and(|sequence| sequence.handle.order == handle.order)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Sequence> {
+        self.slab.iter().map(|(_, sequence)| sequence)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.slab.is_empty()
+    }
+}
+
+impl Index<SequenceId> for Sequences {
+    type Output = Sequence;
+    #[inline]
+    fn index(&self, id: SequenceId) -> &Sequence {
+        &self.slab[id.0 as usize]
+    }
+}
+
+impl IndexMut<SequenceId> for Sequences {
+    #[inline]
+    fn index_mut(&mut self, id: SequenceId) -> &mut Sequence {
+        &mut self.slab[id.0 as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::replica::fixtures::{attempt, request};
+
+    fn submit(sequences: &mut Sequences, priority: u8) -> Handle {
+        sequences.insert(attempt(), request(1, 1), Role::Colocated, priority, Time::ZERO)
+    }
+
+    #[test]
+    fn handles_sort_by_priority_and_then_by_submission() {
+        let mut sequences = Sequences::default();
+        let [batch, first, second] = [1, 0, 0].map(|priority| submit(&mut sequences, priority));
+        assert!(first < second && second < batch);
+    }
+
+    #[test]
+    fn a_handle_does_not_pass_to_the_next_sequence_in_its_place() {
+        let mut sequences = Sequences::default();
+        let old = submit(&mut sequences, 0);
+        sequences.clear();
+        let new = submit(&mut sequences, 0);
+        assert_eq!(old.id, new.id);
+        assert!(sequences.contains(new) && !sequences.contains(old));
     }
 }
