@@ -5,6 +5,7 @@
 mod accuracy;
 mod catalog;
 mod chart;
+mod diagnostics;
 mod errors;
 mod folder;
 mod html;

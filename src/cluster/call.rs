@@ -1,5 +1,7 @@
 //! A request in flight, as the client and the gateway know it.
 
+use enum_map::EnumMap;
+
 use crate::metrics::Phase;
 use crate::replica::{Handle, Timing};
 use crate::units::Time;
@@ -67,10 +69,10 @@ pub(super) struct Call {
 impl Call {
     /// Time by phase, for a request that its last replica timed so. The gateway's is what the others leave.
     #[inline]
-    pub(super) fn phases(&self, timing: &Timing, end: Time) -> [Time; 9] {
+    pub(super) fn phases(&self, timing: &Timing, end: Time) -> EnumMap<Phase, Time> {
         let journey = &self.journey;
-        let mut phases = [Time::ZERO; 9];
-        let mut set = |phase: Phase, time: Time| phases[phase as usize] = time;
+        let mut phases = EnumMap::default();
+        let mut set = |phase: Phase, time: Time| phases[phase] = time;
         let (waited, generation) = (timing.admitted - timing.arrived, timing.last_token - timing.first_token);
         if journey.prefilled {
             set(Phase::Queue, journey.queued);
@@ -85,7 +87,7 @@ impl Call {
         set(Phase::Retries, self.lost);
         set(Phase::Decode, generation - timing.stalled);
         set(Phase::Stalls, timing.stalled.min(generation));
-        phases[Phase::Gateway as usize] = phases.iter().fold(end - self.sent, |rest, &time| rest - time);
+        phases[Phase::Gateway] = phases.values().fold(end - self.sent, |rest, &time| rest - time);
         phases
     }
 }

@@ -214,7 +214,7 @@ impl Simulation<'_, '_> {
         // A stable queue wanders too, by about the square root of the arrivals at most.
         let notable = (0.02 * tasks as f64).min(2.0 * (tasks as f64).sqrt()).max(8.0);
         let breakdown = self.collector.breakdown();
-        let time = |phases: &[Phase]| phases.iter().map(|&phase| breakdown[phase as usize]).sum::<f64>();
+        let time = |phases: &[Phase]| phases.iter().map(|&phase| breakdown[phase]).sum::<f64>();
         let (wait, service) =
             (time(&[Phase::Queue, Phase::DecodeQueue]), time(&[Phase::Prefill, Phase::Decode, Phase::Stalls]));
         let growing = f64::from(backlog) > notable && f64::from(backlog) > 1.4 * earlier;

@@ -1,7 +1,7 @@
 //! What a reader has to know beside the figures: assumptions, and reasons for doubt.
 
 use super::Simulation;
-use crate::metrics::{Refusal, Stability, Summary};
+use crate::metrics::{Phase, Refusal, Stability, Summary};
 use crate::profile::{Kernel, Math};
 use crate::scenario::Measure;
 use crate::units::{Time, figure, percent};
@@ -63,7 +63,7 @@ impl Simulation<'_, '_> {
     pub(super) fn warnings(&self, summary: &Summary) -> Vec<String> {
         let (requests, mut notes) = (&summary.overall.requests, Vec::new());
         let count = |count: u64| figure(count as f64);
-        let waited = summary.breakdown_ms["queue"] + summary.breakdown_ms["decode_queue"];
+        let waited = summary.breakdown_ms[Phase::Queue] + summary.breakdown_ms[Phase::DecodeQueue];
         if summary.load == Stability::Overloaded {
             notes.push(
                 "Overloaded: requests arrive faster than they are served, so latencies depend on how long that lasts."

@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use super::fleet::Backend;
 use super::{Run, Simulation};
 use crate::metrics::{
-    CacheSummary, Costs, Group, Measured, PoolSummary, Sample, Stability, Summary, TransferSummary, WindowSummary,
-    trust,
+    CacheSummary, Costs, Group, LinkKind, Measured, PoolSummary, Sample, Stability, Summary, TransferSummary,
+    WindowSummary, trust,
 };
 use crate::profile::Estimate;
 use crate::scenario::Role;
@@ -130,12 +130,12 @@ impl Simulation<'_, '_> {
         let (bottleneck, _) = pressures.chain([("link", utilization)]).max_by(|a, b| a.1.total_cmp(&b.1))?;
         let (receiver, _) = linked().find(|(_, (_, pool))| pool.role == Role::Decode)?;
         let link = match settings.bandwidth {
-            Some(_) => "as stated",
-            None if settings.same_node => "the devices' scale-up links",
-            None => "the devices' network cards",
+            Some(_) => LinkKind::Stated,
+            None if settings.same_node => LinkKind::ScaleUp,
+            None => LinkKind::ScaleOut,
         };
         Some(TransferSummary {
-            link: link.to_owned(),
+            link,
             bandwidth_gb_per_s: linked().map(|(index, _)| bandwidth(index)).fold(f64::MAX, f64::min) / 1e9,
             latency_ms: resolved.link_latency(super::deployment(resolved, receiver as u32)).ms(),
             layerwise: settings.layerwise,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
+use enum_map::EnumMap;
 
 use super::tally::{Judgement, Tally, Weight};
 use super::{Curves, Ending, Group, Histogram, Outcome, Phase, PromptClass, Refusal};
@@ -74,7 +74,7 @@ pub(crate) struct Collector {
     windows: Vec<Tally>,
     /// TTFT by the power of two that the prompt length reaches.
     by_prompt: [Histogram; 32],
-    phases: [u128; 9],
+    phases: EnumMap<Phase, u128>,
     pub refusals: BTreeMap<Refusal, u64>,
     pub wrong_hits: u64,
     pub cut_sessions: u64,
@@ -91,7 +91,7 @@ impl Collector {
             cache: Default::default(),
             windows: Vec::new(),
             by_prompt: Default::default(),
-            phases: [0; 9],
+            phases: EnumMap::default(),
             refusals: BTreeMap::new(),
             wrong_hits: 0,
             cut_sessions: 0,
@@ -108,7 +108,7 @@ impl Collector {
         let generating = now - outcome.generation;
         let weight = Weight {
             measured: self.window.is_open(),
-            request: self.window.share(generating - outcome.phases[Phase::Prefill as usize], now),
+            request: self.window.share(generating - outcome.phases[Phase::Prefill], now),
             tokens: self.window.share(generating, now),
         };
         self.last_end = self.last_end.max(outcome.end);
@@ -136,7 +136,9 @@ impl Collector {
         }
         if weight.measured && outcome.refusal().is_none() {
             self.by_prompt[outcome.input_tokens.ilog2() as usize].add(outcome.ttft(), 1);
-            self.phases.iter_mut().zip(outcome.phases).for_each(|(sum, time)| *sum += u128::from(time.0));
+            for (sum, time) in self.phases.values_mut().zip(outcome.phases.values()) {
+                *sum += u128::from(time.0);
+            }
         }
     }
 
@@ -173,7 +175,7 @@ impl Collector {
     /// All requests. With tenants, the SLO is met when each tenant's is.
     pub(crate) fn overall(&self) -> Group {
         let mut group = self.summarise(&self.all, self.percentile());
-        group.requests.reasons = self.refusals.iter().map(|(reason, count)| (reason.to_string(), *count)).collect();
+        group.requests.reasons = self.refusals.iter().map(|(&reason, &count)| (reason, count)).collect();
         if let Some(slo) = group.slo.as_mut().filter(|_| self.groups.by_tenant) {
             slo.met = self.tenants().all(|tenant| tenant.slo.is_none_or(|slo| slo.met));
         }
@@ -211,13 +213,9 @@ impl Collector {
     }
 
     /// Mean milliseconds by phase.
-    pub(crate) fn breakdown(&self) -> IndexMap<String, f64> {
+    pub(crate) fn breakdown(&self) -> EnumMap<Phase, f64> {
         let count = self.all.e2e.count().max(1) as f64;
-        Phase::NAMES
-            .into_iter()
-            .zip(self.phases)
-            .map(|(name, sum)| (name.to_owned(), sum as f64 / count / 1e9))
-            .collect()
+        self.phases.map(|_, sum| sum as f64 / count / 1e9)
     }
 
     pub(crate) fn by_prompt(&self) -> Vec<PromptClass> {

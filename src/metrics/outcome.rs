@@ -1,22 +1,35 @@
 //! How one request ended, and its latencies as the user saw them.
 
-use std::fmt;
+use enum_map::{Enum, EnumMap};
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter};
 
 use crate::units::Time;
 
-/// Why a request was not served.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
+/// Why a request was not served. The names in JSON are the words that reports use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's name in JSON explains it")]
 pub enum Refusal {
+    #[serde(rename = "longer than max_context")]
     TooLongForModel,
+    #[serde(rename = "prompt larger than the KV pool")]
     TooLongForPool,
+    #[serde(rename = "over a rate limit")]
     RateLimited,
+    #[serde(rename = "shed by the gateway")]
     Shed,
+    #[serde(rename = "circuit breaker open")]
     BreakerOpen,
+    #[serde(rename = "no replica up")]
     NoReplica,
+    #[serde(rename = "grew larger than the KV pool")]
     OutgrewPool,
+    #[serde(rename = "timed out")]
     TimedOut,
+    #[serde(rename = "its replica failed")]
     ReplicaFailed,
+    #[serde(rename = "API error")]
     ApiError,
 }
 
@@ -37,25 +50,10 @@ impl Refusal {
     }
 }
 
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::TooLongForModel => "longer than max_context",
-            Self::TooLongForPool => "prompt larger than the KV pool",
-            Self::RateLimited => "over a rate limit",
-            Self::Shed => "shed by the gateway",
-            Self::BreakerOpen => "circuit breaker open",
-            Self::NoReplica => "no replica up",
-            Self::OutgrewPool => "grew larger than the KV pool",
-            Self::TimedOut => "timed out",
-            Self::ReplicaFailed => "its replica failed",
-            Self::ApiError => "API error",
-        })
-    }
-}
-
 /// Where a request's time went. The phases add up to its end-to-end latency.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Enum, EnumIter, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Phase {
     /// Round trips, and setting up a connection.
     Network,
@@ -71,16 +69,10 @@ pub enum Phase {
     Transfer,
     /// Waiting for room in the decode pool, and for the first token there.
     DecodeQueue,
-    /// Decode steps.
+    /// Steps that generate its tokens after the first.
     Decode,
     /// Decode held up by others' prompts, or by preemption.
     Stalls,
-}
-
-impl Phase {
-    /// The phases' names, in order.
-    pub const NAMES: [&str; 9] =
-        ["network", "gateway", "retries", "queue", "prefill", "transfer", "decode_queue", "decode", "stalls"];
 }
 
 /// The three ways to end, of which the last is split by [`Refusal::is_rejection`].
@@ -93,20 +85,21 @@ pub enum Ending {
         /// The answer did not fit the question.
         wrong: bool,
     },
-    /// Not at all.
+    /// Without an answer, after any retries.
     Refused(Refusal),
 }
 
 /// One request, on the client's clock.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub struct Outcome {
     /// Its tenant's position in the scenario.
     pub tenant: usize,
-    /// How it ended.
+    /// How its last attempt ended.
     pub ending: Ending,
     /// Attempts after the first.
     pub retries: u32,
-    /// Prompt length.
+    /// The whole prompt, whether or not it was cached.
     pub input_tokens: u32,
     /// Generated tokens, reasoning included.
     pub output_tokens: u32,
@@ -122,12 +115,12 @@ pub struct Outcome {
     pub generation: Time,
     /// The longest gap between tokens. It is tracked only if an SLO limits it.
     pub longest_gap: Time,
-    /// Time by [`Phase`].
-    pub phases: [Time; 9],
+    /// Those of a completed request add up to its end-to-end latency.
+    pub phases: EnumMap<Phase, Time>,
 }
 
 impl Outcome {
-    /// Time to first token.
+    /// Time to first token, from when the first attempt was sent.
     pub fn ttft(&self) -> Time {
         self.first_token - self.sent
     }
@@ -137,7 +130,7 @@ impl Outcome {
         (self.first_answer != Time::NEVER).then(|| self.first_answer - self.sent)
     }
 
-    /// End-to-end latency.
+    /// From when the first attempt was sent until the last token, or the refusal, arrived.
     pub fn e2e(&self) -> Time {
         self.end - self.sent
     }

@@ -1,7 +1,8 @@
 //! What a pool's replicas did: sums over their steps, and the utilisation and bounds that follow.
 
-use indexmap::IndexMap;
+use enum_map::{Enum, EnumMap, enum_map};
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use super::{Group, Sample};
 use crate::cost::Cost;
@@ -83,6 +84,21 @@ pub(crate) struct SchedulerStats {
     pub speculated_steps: u64,
 }
 
+/// What a part of a step's time is spent on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Enum, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum StepCause {
+    /// Reading and writing the devices' memory.
+    Bandwidth,
+    /// Arithmetic.
+    Compute,
+    /// Exchanges between devices.
+    Links,
+    /// Kernel launches and the engine's own work.
+    Overhead,
+}
+
 /// The steps of one phase.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PhaseSummary {
@@ -93,9 +109,9 @@ pub struct PhaseSummary {
     /// Mean tokens in one step.
     pub tokens_per_step: f64,
     /// The largest cause in `causes`.
-    pub bound: String,
-    /// The mean step's time as shares: bandwidth, compute, links and overhead.
-    pub causes: IndexMap<String, f64>,
+    pub bound: StepCause,
+    /// The mean step's time as shares that add up to one.
+    pub causes: EnumMap<StepCause, f64>,
     /// Arithmetic intensity.
     pub flops_per_byte: f64,
     /// FLOP/s per device during these steps.
@@ -191,12 +207,12 @@ impl SchedulerStats {
             let per_device = cost * (1.0 / f64::from(parallel.pp));
             total = total + per_device * sums.steps as f64;
             let step_seconds = sums.time as f64 / 1e12 / sums.steps as f64;
-            let causes = [
-                ("bandwidth", cost.bandwidth),
-                ("compute", cost.compute),
-                ("links", cost.links),
-                ("overhead", cost.overhead),
-            ];
+            let causes = enum_map! {
+                StepCause::Bandwidth => cost.bandwidth,
+                StepCause::Compute => cost.compute,
+                StepCause::Links => cost.links,
+                StepCause::Overhead => cost.overhead,
+            };
             let (bound, _) = causes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
             Some(PhaseSummary {
                 time_share: sums.time as f64 / billed,
@@ -204,11 +220,8 @@ impl SchedulerStats {
                 tokens_per_step: (sums.all_decodes * u64::from(step_times.width(work.speculating)) + sums.all_prefill)
                     as f64
                     / sums.steps as f64,
-                bound: bound.to_owned(),
-                causes: causes
-                    .into_iter()
-                    .map(|(name, time)| (name.to_owned(), time / cost.seconds().max(f64::MIN_POSITIVE)))
-                    .collect(),
+                bound,
+                causes: causes.map(|_, time| time / cost.seconds().max(f64::MIN_POSITIVE)),
                 flops_per_byte: cost.flops / cost.bytes,
                 flops_per_s: per_device.flops / step_seconds.max(cost.seconds()),
             })

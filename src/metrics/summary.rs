@@ -1,92 +1,16 @@
 //! The result of one run, as it is written to JSON. `docs/metrics.md` defines each field.
 
+use enum_map::EnumMap;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Distribution, PoolSummary};
+use super::group::Group;
+use super::histogram::Distribution;
+use super::outcome::Phase;
+use super::pool::PoolSummary;
 use crate::formats::trace::TraceInfo;
+use crate::profile::Estimate;
 use crate::scenario::{Measure, Source};
-
-/// Requests over the whole run. Each offered one is completed, rejected or failed.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
-pub struct Requests {
-    pub offered: u64,
-    pub completed: u64,
-    pub rejected: u64,
-    pub failed: u64,
-    /// Those that ended in the measured part of the run.
-    pub measured: u64,
-    /// Attempts after the first.
-    pub retries: u64,
-    /// Rejected and failed requests by reason.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub reasons: IndexMap<String, u64>,
-}
-
-/// Tokens of completed requests over the whole run. Output includes reasoning.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
-pub struct Tokens {
-    pub input: u64,
-    pub output: u64,
-}
-
-/// Completed work per second of the measured part of the run.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
-pub struct Throughput {
-    pub requests_per_s: f64,
-    pub output_tokens_per_s: f64,
-    pub input_tokens_per_s: f64,
-}
-
-/// How requests did against the SLO.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct SloSummary {
-    /// Attainment reaches the percentile.
-    pub met: bool,
-    /// Share of offered requests that met every limit.
-    pub attainment: f64,
-    /// Such requests per second.
-    pub goodput_per_s: f64,
-    /// The percentage that has to.
-    pub percentile: f64,
-    /// The share that missed each limit, or was not served.
-    pub missed: IndexMap<String, f64>,
-}
-
-impl SloSummary {
-    /// The limit that the most requests missed.
-    pub fn worst(&self) -> Option<&str> {
-        self.missed.iter().max_by(|a, b| a.1.total_cmp(b.1)).map(|(name, _)| name.as_str())
-    }
-}
-
-/// The results of a group of requests.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Group {
-    /// Counts.
-    pub requests: Requests,
-    /// Tokens.
-    pub tokens: Tokens,
-    /// Time to first token.
-    pub ttft_ms: Option<Distribution>,
-    /// Time to first answer token.
-    pub ttfat_ms: Option<Distribution>,
-    /// Each request's mean time per output token after the first.
-    pub tpot_ms: Option<Distribution>,
-    /// End-to-end latency.
-    pub e2e_ms: Option<Distribution>,
-    /// A whole session or task, with its pauses.
-    pub session_ms: Option<Distribution>,
-    /// The reciprocal of TPOT.
-    pub tokens_per_s_per_user: Option<Distribution>,
-    /// Rates.
-    pub throughput: Throughput,
-    /// Absent without an SLO.
-    pub slo: Option<SloSummary>,
-}
 
 /// Whether the cluster keeps up with its arrivals.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,11 +57,26 @@ pub struct PromptClass {
     pub ttft_ms: Distribution,
 }
 
+/// Where a KV link's bandwidth comes from. The names in JSON are the words that reports use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum LinkKind {
+    /// The scenario's `kv_transfer.bandwidth`.
+    #[serde(rename = "as stated")]
+    Stated,
+    /// The hardware's links within a node, such as NVLink.
+    #[serde(rename = "the devices' scale-up links")]
+    ScaleUp,
+    /// The hardware's links between nodes.
+    #[serde(rename = "the devices' network cards")]
+    ScaleOut,
+}
+
 /// The KV links of a disaggregated cluster.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TransferSummary {
     /// Where the link's figures come from.
-    pub link: String,
+    pub link: LinkKind,
     /// The slowest replica's, in GB/s.
     pub bandwidth_gb_per_s: f64,
     /// Per transfer.
@@ -190,8 +129,8 @@ pub struct Trust {
     pub ttft_error: Option<f64>,
     /// The share by which a time is taken to be uncertain when designs are compared or sized.
     pub margin: f64,
-    /// What rests on an estimate: `load` or `speed`.
-    pub estimates: Vec<String>,
+    /// Which speeds rest on an estimate. Prices are flagged in [`Costs`].
+    pub estimates: Vec<Estimate>,
 }
 
 /// A mean over replications, with its 95% confidence interval.
@@ -241,7 +180,7 @@ pub struct Summary {
     /// The part of the run that is measured.
     pub measured: Measured,
     /// Mean time by phase. The phases add up to the mean end-to-end latency.
-    pub breakdown_ms: IndexMap<String, f64>,
+    pub breakdown_ms: EnumMap<Phase, f64>,
     /// TTFT by prompt length.
     pub ttft_by_prompt: Vec<PromptClass>,
     /// By name.

@@ -1,8 +1,10 @@
 //! Counts and histograms of one group of requests: all of them, a tenant's, or a window's.
 
-use indexmap::IndexMap;
+use enum_map::EnumMap;
 
-use super::{Group, Histogram, Outcome, Requests, SloSummary, Throughput, Tokens};
+use super::group::{Group, Requests, SloMiss, SloSummary, Throughput, Tokens};
+use super::histogram::Histogram;
+use super::outcome::Outcome;
 use crate::scenario::Slo;
 use crate::units::Time;
 
@@ -10,22 +12,24 @@ use crate::units::Time;
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Judgement {
     good: bool,
-    missed: [bool; 5],
+    missed: EnumMap<SloMiss, bool>,
 }
 
 impl Judgement {
     #[inline]
     pub(super) fn of(outcome: &Outcome, tpot: Option<Time>, slo: &Slo) -> Self {
-        let values = [
-            outcome.ttft(),
-            outcome.ttfat().unwrap_or(Time::NEVER),
-            tpot.unwrap_or_default(),
-            outcome.longest_gap,
-            outcome.e2e(),
-        ];
-        let (limits, completed) = (slo.limits(), outcome.refusal().is_none());
-        let missed = std::array::from_fn(|index| completed && limits[index].is_some_and(|limit| values[index] > limit));
-        Self { good: completed && !missed.contains(&true), missed }
+        let completed = outcome.refusal().is_none();
+        let exceeds = |value: Time, limit: Option<Time>| completed && limit.is_some_and(|limit| value > limit);
+        let missed = EnumMap::from_fn(|miss| match miss {
+            SloMiss::Ttft => exceeds(outcome.ttft(), slo.ttft),
+            SloMiss::Ttfat => exceeds(outcome.ttfat().unwrap_or(Time::NEVER), slo.ttfat),
+            SloMiss::Tpot => exceeds(tpot.unwrap_or_default(), slo.tpot),
+            SloMiss::Itl => exceeds(outcome.longest_gap, slo.itl),
+            SloMiss::E2e => exceeds(outcome.e2e(), slo.e2e),
+            SloMiss::Session => false,
+            SloMiss::NotServed => !completed,
+        });
+        Self { good: !missed.as_slice().contains(&true), missed }
     }
 }
 
@@ -55,8 +59,7 @@ pub(super) struct Tally {
     served_good: f64,
     judged: u64,
     good: u64,
-    unserved: u64,
-    missed: [u64; 5],
+    missed: EnumMap<SloMiss, u64>,
     judged_sessions: u64,
     good_sessions: u64,
 }
@@ -80,8 +83,11 @@ impl Tally {
             if weight.measured {
                 self.judged += 1;
                 self.good += u64::from(judgement.good);
-                self.unserved += u64::from(refusal.is_some());
-                self.missed.iter_mut().zip(judgement.missed).for_each(|(count, missed)| *count += u64::from(missed));
+                if !judgement.good {
+                    for (miss, missed) in judgement.missed {
+                        self.missed[miss] += u64::from(missed);
+                    }
+                }
             }
         }
         match refusal {
@@ -97,43 +103,49 @@ impl Tally {
         if weight.measured {
             self.ttft.add(outcome.ttft(), 1);
             self.e2e.add(outcome.e2e(), 1);
-            tpot.into_iter().for_each(|tpot| self.tpot.add(tpot, 1));
+            if let Some(tpot) = tpot {
+                self.tpot.add(tpot, 1);
+            }
             if reasoning {
                 let answers = self.ttfat.get_or_insert_default();
-                outcome.ttfat().into_iter().for_each(|ttfat| answers.add(ttfat, 1));
+                if let Some(ttfat) = outcome.ttfat() {
+                    answers.add(ttfat, 1);
+                }
             }
         }
     }
 
     /// Records a session's time, or that one of its requests was not served.
     pub(super) fn add_session(&mut self, time: Option<Time>, limit: Option<Time>) {
-        time.into_iter().for_each(|time| self.session.add(time, 1));
+        if let Some(time) = time {
+            self.session.add(time, 1);
+        }
         if let Some(limit) = limit {
             self.judged_sessions += 1;
             self.good_sessions += u64::from(time.is_some_and(|time| time <= limit));
         }
     }
 
+    fn judge(&self, percentile: f64, goodput_per_s: f64) -> SloSummary {
+        let share = |count: u64| count as f64 / self.judged.max(1) as f64;
+        let good_sessions =
+            if self.judged_sessions > 0 { self.good_sessions as f64 / self.judged_sessions as f64 } else { 1.0 };
+        let mut missed = self.missed.map(|_, count| share(count));
+        missed[SloMiss::Session] = 1.0 - good_sessions;
+        let attainment = share(self.good).min(good_sessions);
+        SloSummary {
+            met: attainment * 100.0 >= percentile - 1e-9,
+            attainment,
+            goodput_per_s,
+            percentile,
+            missed: missed.into_iter().filter(|&(_, share)| share > 0.0).collect(),
+        }
+    }
+
     /// The group's results over `seconds`, judged at `percentile` if it has an SLO.
     pub(super) fn summarise(&self, seconds: f64, percentile: Option<f64>) -> Group {
         let per_second = |amount: f64| if seconds > 0.0 { amount / seconds } else { 0.0 };
-        let slo = percentile.map(|percentile| {
-            let share = |count: u64| count as f64 / self.judged.max(1) as f64;
-            let sessions = (self.judged_sessions > 0).then(|| self.good_sessions as f64 / self.judged_sessions as f64);
-            let mut missed: IndexMap<String, f64> =
-                Slo::METRICS.map(str::to_owned).into_iter().zip(self.missed.map(share)).collect();
-            missed.insert("session".to_owned(), 1.0 - sessions.unwrap_or(1.0));
-            missed.insert("not_served".to_owned(), share(self.unserved));
-            missed.retain(|_, share| *share > 0.0);
-            let attainment = share(self.good).min(sessions.unwrap_or(1.0));
-            SloSummary {
-                met: attainment * 100.0 >= percentile - 1e-9,
-                attainment,
-                goodput_per_s: per_second(self.served_good),
-                percentile,
-                missed,
-            }
-        });
+        let slo = percentile.map(|percentile| self.judge(percentile, per_second(self.served_good)));
         let ttft_ms = self.ttft.distribution();
         Group {
             requests: self.requests.clone(),

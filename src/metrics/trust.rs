@@ -70,14 +70,9 @@ pub(crate) fn assess(resolved: &ResolvedScenario) -> Trust {
 
 fn measured(scenario: &Scenario) -> Trust {
     let pools = || scenario.served().map(|(_, pool)| pool);
-    let estimates = [(Estimate::Speed, "speed"), (Estimate::Load, "load")];
-    let estimates =
-        estimates.into_iter().filter(|(estimate, _)| pools().any(|pool| pool.hardware.estimates.contains(estimate)));
-    let unvalidated = Trust {
-        class: class(scenario),
-        estimates: estimates.map(|(_, name)| name.to_owned()).collect(),
-        ..Trust::default()
-    };
+    let is_estimated = |estimate: &Estimate| pools().any(|pool| pool.hardware.estimates.contains(estimate));
+    let estimates = [Estimate::Speed, Estimate::Load].into_iter().filter(is_estimated).collect();
+    let unvalidated = Trust { class: class(scenario), estimates, ..Trust::default() };
     let calibration =
         pools().map(|pool| pool.calibration.as_ref()).collect::<Option<Vec<_>>>().and_then(|all| all.first().copied());
     let fitted_here = |pool: &crate::scenario::Served| {

@@ -80,7 +80,7 @@ pub struct Pipeline {
 }
 
 /// A figure that is our assumption, not a measurement. Results that rest on it say so.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Estimate {
     /// The price.

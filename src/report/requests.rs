@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::path::PathBuf;
 
+use strum::IntoEnumIterator;
+
 use crate::cluster::Observer;
 use crate::error::{At, Result};
 use crate::metrics::{Ending, Outcome, Phase};
@@ -51,7 +53,7 @@ impl RequestLog {
 impl Observer for RequestLog {
     fn begin(&mut self, _expected: u64) {
         drop(self.writer.take());
-        let header = COLUMNS.map(str::to_owned).into_iter().chain(Phase::NAMES.map(|phase| format!("{phase}_ms")));
+        let header = COLUMNS.map(str::to_owned).into_iter().chain(Phase::iter().map(|phase| format!("{phase}_ms")));
         self.writer = Some(
             csv::Writer::from_path(&self.path).and_then(|mut writer| writer.write_record(header).map(|()| writer)),
         );
@@ -80,7 +82,7 @@ impl Observer for RequestLog {
         );
         let latencies =
             [ms(outcome.ttft()), outcome.ttfat().and_then(ms), outcome.tpot().and_then(ms), ms(outcome.e2e())];
-        if let Err(error) = writer.serialize((request, latencies, outcome.phases.map(ms))) {
+        if let Err(error) = writer.serialize((request, latencies, outcome.phases.into_array().map(ms))) {
             self.writer = Some(Err(error));
         }
     }

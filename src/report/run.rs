@@ -51,7 +51,7 @@ impl Report {
         let total: f64 = result.breakdown_ms.values().sum();
         let phases = result.breakdown_ms.iter().filter(|(_, spent)| **spent > 0.0 && **spent >= total * 0.0005);
         let phases: Vec<String> =
-            phases.map(|(phase, spent)| format!("{} {}", phase.replace('_', " "), time(*spent))).collect();
+            phases.map(|(phase, spent)| format!("{} {}", phase.to_string().replace('_', " "), time(*spent))).collect();
         if !phases.is_empty() {
             self.fact("Time", phases.join(", "));
         }
@@ -144,7 +144,7 @@ impl Report {
         let bound = |(name, phase): (&str, &Option<PhaseSummary>)| {
             phase
                 .as_ref()
-                .map(|phase| format!("{name} bound by {} ({}); ", phase.bound, percent(phase.causes[&phase.bound])))
+                .map(|phase| format!("{name} bound by {} ({}); ", phase.bound, percent(phase.causes[phase.bound])))
         };
         let bounds: String =
             [("prefill", &pool.prefill), ("decode", &pool.decode)].into_iter().filter_map(bound).collect();
@@ -165,7 +165,7 @@ fn verdict(result: &Summary) -> String {
     let slo = all.slo.as_ref().map(|slo| match slo.worst().filter(|_| !slo.met) {
         Some(limit) => format!(
             " The SLO is missed, mostly on {}: {} of requests meet it, and {}% have to.",
-            limit.replace('_', " "),
+            limit.to_string().replace('_', " "),
             percent(slo.attainment),
             slo.percentile
         ),

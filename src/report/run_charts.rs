@@ -1,5 +1,7 @@
 //! The charts of one run.
 
+use strum::IntoEnumIterator;
+
 use super::chart::{Axis, Body, Chart, Panel, Series, Spacing, Style};
 use super::words::{self, Tail};
 use crate::cluster::Run;
@@ -60,7 +62,7 @@ pub(super) fn breakdown(results: &[(String, &Summary)], setup: &str) -> Option<C
         .iter()
         .map(|(name, result)| (name.clone(), result.breakdown_ms.values().map(|time| time / size).collect()))
         .collect();
-    let parts = Phase::NAMES.map(|name| name.replace('_', " ")).into();
+    let parts = Phase::iter().map(|phase| phase.to_string().replace('_', " ")).collect();
     Chart::new(
         "breakdown",
         "Where a request's time goes",

@@ -50,7 +50,7 @@ fn points_table(title: &str, sweep: &Sweep, printed: usize) -> Table {
         ];
         let speed = words::cell(result.overall.tokens_per_s_per_user, |speed| figure(speed.p50));
         let estimate = (!result.trust.estimates.is_empty() && result.pools.values().any(|pool| pool.peak_running > 1)
-            || result.trust.estimates.iter().any(|what| what == "speed"))
+            || result.trust.estimates.contains(&crate::profile::Estimate::Speed))
         .then_some("estimate");
         let mut row = vec![point.name.clone()];
         row.extend(tail.cells(&result.overall));

@@ -130,7 +130,7 @@ pub(super) fn trust(trust: &Trust) -> String {
         .filter_map(|(name, error)| Some(format!("{name} {}", percent(error?))));
     let estimate = match trust.estimates.as_slice() {
         [] => "",
-        [only] if only == "load" => " Speed with more than one user is an estimate.",
+        [crate::profile::Estimate::Load] => " Speed with more than one user is an estimate.",
         _ => " Its speeds are estimates.",
     };
     match trust.points {

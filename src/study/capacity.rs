@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::sweep::{Job, run_all};
 use super::{Load, Study, Sweep, run};
 use crate::error::{Error, Result};
-use crate::metrics::Summary;
+use crate::metrics::{Phase, SloMiss, Summary};
 use crate::scenario::{Axis, Point, Pool, Scenario, Slo, Source};
 use crate::units::percent;
 
@@ -63,7 +63,7 @@ pub(super) fn carries(result: &Summary, scenario: &Scenario) -> bool {
     // At any load, a request waits for the running step and for the one that is planned ahead.
     let phases = result.pools.values().flat_map(|pool| [&pool.prefill, &pool.decode]).flatten();
     let step = phases.map(|phase| phase.step_ms).fold(0.0, f64::max);
-    let waited = result.breakdown_ms["queue"] + result.breakdown_ms["decode_queue"] - 2.0 * step;
+    let waited = result.breakdown_ms[Phase::Queue] + result.breakdown_ms[Phase::DecodeQueue] - 2.0 * step;
     let queues = free_to_wait && result.overall.e2e_ms.is_some_and(|e2e| waited > WAITING_SHARE * e2e.mean);
     let requests = &result.overall.requests;
     let refuses = result.overall.slo.is_none() && requests.completed * 20 < requests.offered * 19;
@@ -93,22 +93,26 @@ pub(super) fn breach(result: &Summary) -> (String, String) {
         || result.kv_transfer.as_ref().map(|transfer| format!("; the bottleneck is {}", transfer.bottleneck));
     let cause = shortage.or_else(bottleneck).unwrap_or_default();
     match slo.and_then(|slo| Some((slo.worst()?, slo))) {
-        Some(("not_served", slo)) => {
+        Some((SloMiss::NotServed, slo)) => {
             let reason = result
                 .overall
                 .requests
                 .reasons
                 .iter()
                 .max_by_key(|(_, count)| **count)
-                .map_or("", |(reason, _)| reason);
+                .map_or_else(String::new, |(reason, _)| reason.to_string());
             (
                 "not_served".to_owned(),
-                format!("{} of requests{whose} are not served: {reason}", percent(slo.missed["not_served"])),
+                format!("{} of requests{whose} are not served: {reason}", percent(slo.missed[&SloMiss::NotServed])),
             )
         }
         Some((limit, slo)) => (
-            limit.to_owned(),
-            format!("{} of requests{whose} miss the {} limit{cause}", percent(slo.missed[limit]), limit.to_uppercase()),
+            limit.to_string(),
+            format!(
+                "{} of requests{whose} miss the {} limit{cause}",
+                percent(slo.missed[&limit]),
+                limit.to_string().to_uppercase()
+            ),
         ),
         None if result.load == crate::metrics::Stability::Stable => {
             ("throughput".to_owned(), format!("more load only waits, or is refused{cause}"))

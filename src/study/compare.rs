@@ -9,7 +9,7 @@ use super::{Load, Study, Sweep, SweepPoint};
 use crate::deployment::{ResolvedScenario, RunLength};
 use crate::error::{Result, ensure};
 use crate::input::document::plain;
-use crate::metrics::Summary;
+use crate::metrics::{Phase, Summary};
 use crate::scenario::{Axis, Point, Source};
 use crate::units::{Time, figure, percent};
 
@@ -278,16 +278,16 @@ fn cause(winner: &Summary, other: &Summary) -> String {
     let Some((phase, saved)) = savings.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, saved)| *saved > 0.0) else {
         return String::new();
     };
-    let place = match phase.as_str() {
-        "stalls" => "stalled behind other requests' prompts",
-        "queue" => "in the queue",
-        "decode_queue" => "waiting for the decode pool",
-        "transfer" => "moving KV",
-        "network" => "on the network",
-        "gateway" => "in front of the engine",
-        "retries" => "on failed attempts",
-        "prefill" => "in prefill",
-        _ => "in decode steps",
+    let place = match phase {
+        Phase::Stalls => "stalled behind other requests' prompts",
+        Phase::Queue => "in the queue",
+        Phase::DecodeQueue => "waiting for the decode pool",
+        Phase::Transfer => "moving KV",
+        Phase::Network => "on the network",
+        Phase::Gateway => "in front of the engine",
+        Phase::Retries => "on failed attempts",
+        Phase::Prefill => "in prefill",
+        Phase::Decode => "in decode steps",
     };
     format!(", mostly because a request spends {} less {place}", Time::from_ms(saved))
 }

@@ -214,7 +214,7 @@ pub(super) fn predict(scenario: &Scenario) -> Result<Metrics> {
     let requests = &summary.overall.requests;
     match requests.reasons.first() {
         Some((reason, _)) if requests.completed * 2 < requests.offered => {
-            Err(Infeasible::MostlyUnserved { reason: reason.clone() }.into())
+            Err(Infeasible::MostlyUnserved { reason: reason.to_string() }.into())
         }
         _ => Ok(of_summary(&summary)),
     }

@@ -1,7 +1,7 @@
 //! Hosted APIs, sessions, caches, routes, tenants, changing load and faults.
 
 use tokencast::Summary;
-use tokencast::metrics::{Refusal, Stability};
+use tokencast::metrics::{Phase, Refusal, Stability};
 
 use crate::common::{assert_exact, assert_near, logged, run, timed};
 
@@ -50,7 +50,7 @@ fn a_task_takes_the_sum_of_its_steps() {
     );
     for (speed, minutes) in [(100, 50.0), (400, 12.5)] {
         let summary = task(&format!("{{ttft: 0, tokens_per_s: {speed}}}"), 3000, "{turns: 100}");
-        assert_near(summary.breakdown_ms["decode"] * 100.0 / 60e3, minutes, 0.001);
+        assert_near(summary.breakdown_ms[Phase::Decode] * 100.0 / 60e3, minutes, 0.001);
     }
     let met = |limit: &str| run(API, &["workload.session={turns: 3}", limit]).overall.slo.unwrap().met;
     assert_eq!(["slo.session=25 s", "slo.session=24 s"].map(met), [true, false]);
@@ -206,7 +206,8 @@ fn a_failed_replica_loses_its_requests_and_returns() {
     // The breaker opens at the second failure, at 10.5 s, and stays open until 20.25 s.
     let breaker = "gateway.circuit_breaker={attempts: 4, failure_rate: 50%, cooldown: 9.75 s}";
     assert_eq!(
-        single_server("rate: 2/s, arrivals: even, duration: 30 s", &[outage, breaker]).0.overall.requests.reasons["circuit breaker open"],
+        single_server("rate: 2/s, arrivals: even, duration: 30 s", &[outage, breaker]).0.overall.requests.reasons
+            [&Refusal::BreakerOpen],
         19
     );
     let requests = single_server(

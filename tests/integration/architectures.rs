@@ -1,6 +1,7 @@
 //! Disaggregation, speculation, prefix caching, the network, and machines that are not GPUs.
 
 use tokencast::Summary;
+use tokencast::metrics::Phase;
 use tokencast::study::{Study, capacity};
 
 use crate::common::{Desk, SMALL, assert_exact, assert_near, logged, metronome, run, source, timed};
@@ -32,9 +33,9 @@ fn disaggregated_ttft_holds_the_transfer_and_the_decode_queue() {
 #[test]
 fn transfers_share_a_link_and_short_prompts_skip_it() {
     let four = "{concurrency: 4, requests: 4, input_tokens: 1000, output_tokens: 5}";
-    assert_exact(split("sglang", four, &[]).0.breakdown_ms["transfer"], 80.0);
+    assert_exact(split("sglang", four, &[]).0.breakdown_ms[Phase::Transfer], 80.0);
     let (summary, _) = split("sglang", four, &["kv_transfer.min_input_tokens=1001"]);
-    assert_eq!((summary.breakdown_ms["transfer"], summary.pools["prefill"].busy), (0.0, 0.0));
+    assert_eq!((summary.breakdown_ms[Phase::Transfer], summary.pools["prefill"].busy), (0.0, 0.0));
 }
 
 #[test]
@@ -57,8 +58,8 @@ workload: {concurrency: 1, requests: 3, input_tokens: 8192, output_tokens: 8}";
 #[test]
 fn layer_wise_transfer_hides_most_of_the_wire_time() {
     // 8,192 tokens of 327,680 bytes take 53.7 ms at 50 GB/s.
-    assert_near(run(SPLIT_70B, &[]).breakdown_ms["transfer"], 53.7, 0.001);
-    assert!(run(SPLIT_70B, &["kv_transfer.layerwise=true"]).breakdown_ms["transfer"] < 5.0);
+    assert_near(run(SPLIT_70B, &[]).breakdown_ms[Phase::Transfer], 53.7, 0.001);
+    assert!(run(SPLIT_70B, &["kv_transfer.layerwise=true"]).breakdown_ms[Phase::Transfer] < 5.0);
 }
 
 #[test]
@@ -177,7 +178,10 @@ fn the_path_to_the_user_adds_round_trips() {
     };
     let summary = result("client={rtt: 50 ms, new_connections: 1}");
     assert_exact(summary.overall.ttft_ms.unwrap().mean, 3.0 * 50.0 + 20.0 + 100.0);
-    assert_eq!([summary.breakdown_ms["network"], summary.breakdown_ms["gateway"]].map(f64::round), [150.0, 20.0]);
+    assert_eq!(
+        [summary.breakdown_ms[Phase::Network], summary.breakdown_ms[Phase::Gateway]].map(f64::round),
+        [150.0, 20.0]
+    );
     assert_exact(result("client={rtt: 50 ms, streaming: false}").overall.ttft_ms.unwrap().mean, 270.0);
     let jittery = result("client={rtt: 50 ms, jitter: 20 ms}").overall.ttft_ms.unwrap();
     assert_near(jittery.mean, 170.0, 0.01);

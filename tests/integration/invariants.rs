@@ -205,7 +205,7 @@ fn check(yaml: &str) -> Result<(), TestCaseError> {
                 && outcome.ttfat() <= Some(outcome.e2e())
         );
         prop_assert_eq!(
-            outcome.phases.into_iter().fold(Time::ZERO, |sum, phase| sum + phase),
+            outcome.phases.into_values().fold(Time::ZERO, |sum, phase| sum + phase),
             outcome.e2e(),
             "the phases add up: {:?}",
             outcome

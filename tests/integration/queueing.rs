@@ -1,6 +1,6 @@
 //! Results of queueing theory, and what a run says of its own load.
 
-use tokencast::metrics::Stability;
+use tokencast::metrics::{Phase, Stability};
 
 use crate::common::{SMALL, assert_exact, assert_near, logged, run, timed};
 
@@ -10,7 +10,7 @@ fn a_batch_of_one_waits_as_an_m_d_1_queue() {
     for (rate, wait) in [(5, 50.0), (8, 200.0)] {
         let workload = format!("{{rate: {rate}/s, requests: 400000, input_tokens: 8, output_tokens: 10}}");
         let summary = run(&timed("vllm", 10.0, 10.0, &workload), &["pools.main.engine.max_batch_size=1"]);
-        assert_near(summary.breakdown_ms["queue"], wait, 0.03);
+        assert_near(summary.breakdown_ms[Phase::Queue], wait, 0.03);
         assert_eq!(summary.load, Stability::Stable);
     }
 }

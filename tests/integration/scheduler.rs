@@ -88,7 +88,7 @@ fn prefill_first_stalls_decodes_and_mixed_steps_do_not_stop_them() {
     let longest = |engine: &str, chunked: &str| {
         let (summary, outcomes) =
             replay(engine, "0,8,50 0.205,290,1", &["pools.main.engine.max_batch_tokens=100", chunked]);
-        [summary.itl_ms.unwrap().max.round(), outcomes[1].phases[Phase::Stalls as usize].ms().round()]
+        [summary.itl_ms.unwrap().max.round(), outcomes[1].phases[Phase::Stalls].ms().round()]
     };
     assert_eq!(longest("vllm", "pools.main.engine.chunked_prefill=true"), [100.0, 270.0]);
     assert_eq!(longest("vllm", "pools.main.engine.chunked_prefill=false"), [100.0, 90.0]);
