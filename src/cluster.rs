@@ -9,7 +9,6 @@ mod handoff;
 mod hosted;
 mod link;
 mod measure;
-mod notes;
 mod operations;
 mod results;
 mod router;
@@ -27,7 +26,9 @@ use self::measure::Census;
 use crate::context::Context;
 use crate::deployment::{Deployment, ResolvedScenario, RunLength};
 use crate::error::{Infeasible, Result};
-use crate::metrics::{Collector, Groups, Histogram, Outcome, Sample, Stability, Summary, Timeline};
+use crate::metrics::{
+    Collector, Groups, Histogram, Outcome, RunRecord, Sample, Stability, Summary, Timeline, summarise,
+};
 use crate::replica::{AttemptId, EngineEvent, EngineOutputs, Replica};
 use crate::scenario::{Measure, Scenario};
 use crate::units::Time;
@@ -78,26 +79,30 @@ pub(crate) fn simulate_resolved(
     observer: &mut dyn Observer,
     context: &Context<'_>,
 ) -> Result<Run> {
+    let pass = |resolved: &ResolvedScenario, measure, options, observer: &mut dyn Observer| -> Result<RunRecord> {
+        let mut simulation = Simulation::new(resolved, measure, options, observer)?;
+        simulation.run(context)?;
+        Ok(simulation.into_record())
+    };
+    let report =
+        |record: RunRecord, load| Run { summary: summarise(resolved, &record, load), timeline: record.timeline };
     let plan = resolved.plan();
-    let mut simulation = Simulation::new(resolved, plan.measure, options, observer)?;
-    simulation.run(context)?;
-    if plan.measure == Measure::All || simulation.has_steady_part() {
-        let load = simulation.load();
-        return Ok(simulation.results(load));
+    let record = pass(resolved, plan.measure, options, observer)?;
+    if plan.measure == Measure::All || record.has_steady_part() {
+        let load = Stability::of(&record);
+        return Ok(report(record, load));
     }
-    let mut simulation = Simulation::new(resolved, Measure::All, options, observer)?;
-    simulation.run(context)?;
-    let mut load = simulation.load();
+    let record = pass(resolved, Measure::All, options, observer)?;
+    let mut load = Stability::of(&record);
     // A run this short can end before an overload shows, so a longer one is asked.
     if let (Stability::Stable, Some(duration)) = (load, plan.overload_probe) {
-        let (longer, mut quiet) = (resolved.with_length(RunLength::Duration(duration)), ());
-        let mut probe = Simulation::new(&longer, Measure::All, Options::default(), &mut quiet)?;
-        if probe.run(context).is_ok() {
-            load = probe.load();
+        let longer = resolved.with_length(RunLength::Duration(duration));
+        if let Ok(probe) = pass(&longer, Measure::All, Options::default(), &mut ()) {
+            load = Stability::of(&probe);
         }
         context.keep_going()?;
     }
-    Ok(simulation.results(load))
+    Ok(report(record, load))
 }
 
 fn deployment(resolved: &ResolvedScenario, pool: u32) -> &Deployment {
@@ -162,7 +167,7 @@ impl<'a, 'o> Simulation<'a, 'o> {
             fleets,
             nodes,
             outputs: EngineOutputs { events: Vec::new(), gaps: (measure == Measure::All).then(Histogram::default) },
-            collector: Collector::new(Groups::of(resolved), census.opening_window()),
+            collector: Collector::new(Groups::of(resolved)),
             census,
             timeline: Timeline::new(resolved.scenario().pools.len(), resolved.plan().expected_duration),
             events: Vec::new(),

@@ -2,6 +2,7 @@
 
 mod batch_shape;
 mod demand;
+mod diagnostics;
 mod division;
 mod drafter;
 mod kv;
@@ -14,6 +15,7 @@ mod tenant;
 
 pub use batch_shape::BatchShape;
 pub use demand::Demand;
+pub use diagnostics::Assumption;
 pub use kv::{KvLayout, KvUnits};
 pub use layout::layouts;
 pub use pool::Deployment;

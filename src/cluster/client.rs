@@ -241,7 +241,7 @@ impl Simulation<'_, '_> {
         };
         let (tenant, session, refused) = (call.tenant, call.session, outcome.refusal().is_some());
         self.calls.remove(ticket.slot as usize);
-        self.collector.add(&outcome, self.now);
+        self.collector.add(&outcome, self.now, self.census.span);
         self.observer.ended(&outcome);
         match session {
             Some(slot) => self.continue_session(slot, end, refused),
@@ -260,7 +260,7 @@ impl Simulation<'_, '_> {
         }
         if session.refused || session.conversation.is_over() {
             let OpenSession { tenant, started, turn_end, refused, .. } = self.sessions.remove(slot as usize);
-            self.collector.add_session(tenant as usize, (!refused).then_some(turn_end - started));
+            self.collector.add_session(tenant as usize, (!refused).then_some(turn_end - started), self.census.span);
             return self.end_task(tenant, started, turn_end, refused);
         }
         let pause = self.tenants[session.tenant as usize].traffic.pause(&mut session.conversation);

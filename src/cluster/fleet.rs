@@ -5,7 +5,7 @@ use super::link::Link;
 use super::router::Balancer;
 use super::{Node, Options};
 use crate::deployment::{ResolvedScenario, StepTimeModel};
-use crate::metrics::SchedulerStats;
+use crate::metrics::{ReplicaSetRecord, SchedulerStats};
 use crate::random::combine;
 use crate::replica::{PoolContext, Replica, SchedulerConfig};
 use crate::scenario::{Pool, Role};
@@ -25,6 +25,7 @@ pub(super) enum Status {
 pub(super) struct Engines<'a> {
     pub shared: PoolContext<'a>,
     pub router: Balancer,
+    pub usage: ReplicaSetRecord,
     /// The number of its first replica in the cluster.
     pub first_node: u32,
     /// Each replica's status, and how often that has changed.
@@ -81,6 +82,7 @@ impl<'a> Fleet<'a> {
             shared: PoolContext { config, step_times, stats: SchedulerStats::default() },
             router: Balancer::new(pool.router, most, combine(scenario.seed, index as u64)),
             first_node,
+            usage: ReplicaSetRecord::default(),
             statuses: vec![(Status::Off, 0); most as usize],
             billed: (0, Time::ZERO),
             surplus: None,
@@ -108,13 +110,6 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    pub(super) fn stats(&mut self) -> &mut SchedulerStats {
-        match &mut self.backend {
-            Backend::Engines(engines) => &mut engines.shared.stats,
-            Backend::Api(api) => &mut api.stats,
-        }
-    }
-
     /// Requests in flight per replica that is up. A hosted pool counts as one replica.
     pub(super) fn load(&self) -> f64 {
         match &self.backend {
@@ -128,7 +123,7 @@ impl<'a> Fleet<'a> {
 impl Engines<'_> {
     pub(super) fn bill(&mut self, now: Time) {
         let (replicas, since) = self.billed;
-        self.shared.stats.activity.billed += u128::from(replicas) * u128::from((now - since).0);
+        self.usage.billed += u128::from(replicas) * u128::from((now - since).0);
         self.billed.1 = now;
     }
 

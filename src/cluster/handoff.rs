@@ -68,7 +68,7 @@ impl Simulation<'_, '_> {
         for seat in [journey.prefill, journey.seat].into_iter().flatten() {
             journey.flows += 1;
             let node = &mut self.nodes[seat.node as usize];
-            self.fleets[node.pool as usize].stats().activity.link_bytes += bytes;
+            self.fleets[node.pool as usize].engines().usage.link_bytes += bytes;
             node.link.start(self.now, bytes, ticket);
             let end = node.link.next_end().unwrap_or(Time::NEVER);
             self.calendar.schedule(end, Timer::Link(seat.node, node.link.version));

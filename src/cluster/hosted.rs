@@ -70,7 +70,7 @@ impl Simulation<'_, '_> {
             (self.now - first_token).0.checked_div(gap.0).map_or(call.request.output.into(), |gaps| gaps + 1);
         let prices = [api.hosted.usd_per_million_input_tokens, api.hosted.usd_per_million_output_tokens]
             .map(Option::unwrap_or_default);
-        api.usd += self.collector.window.share(first_token, self.now)
+        api.usd += self.census.span.share(first_token, self.now)
             * (prices[0] * f64::from(call.request.input) + prices[1] * generated as f64)
             / 1e6;
         Some((first_token, gap))

@@ -1,22 +1,15 @@
-//! Watching a run: where its steady part begins and ends, its timeline, and whether it is overloaded.
+//! Watching a run: where its steady part begins and ends, and its timeline.
 
 use super::fleet::{Backend, Status};
 use super::{Simulation, Timer};
 use crate::deployment::ResolvedScenario;
-use crate::metrics::{Activity, Histogram, Phase, Sample, Stability, Window};
+use crate::metrics::{Histogram, LastArrival, ReplicaSetRecord, Sample, Span};
 use crate::replica::AttemptId;
 use crate::scenario::Measure;
 use crate::units::Time;
 
 /// The ramp is over when this many times as many tasks have ended as are under way.
 const RAMP_TURNOVERS: u64 = 2;
-/// A steady part is used if it holds this many requests, and this share of all.
-const LEAST_MEASURED: u64 = 20;
-const LEAST_SHARE: f64 = 0.3;
-/// A run that drops this share of its requests for lack of capacity is overloaded.
-const DROPPED_SHARE: f64 = 0.05;
-/// Uneven load overloads the cluster if its mean wait is above this, and above its mean time in service.
-const LONG_WAIT_MS: f64 = 2000.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -40,9 +33,10 @@ pub(super) struct Census {
     unstarted: u64,
     ended: u64,
     /// When the last task started, the tasks by then, and the requests waiting for a replica.
-    last_arrival: (Time, u64, u32),
+    pub last_arrival: LastArrival,
+    pub span: Span,
     /// What was measured, once the window has closed.
-    pub activities: Vec<Activity>,
+    pub measured: Vec<ReplicaSetRecord>,
     pub gaps: Histogram,
 }
 
@@ -55,14 +49,11 @@ impl Census {
             open: 0,
             unstarted: 0,
             ended: 0,
-            last_arrival: (Time::ZERO, 0, 0),
-            activities: Vec::new(),
+            last_arrival: LastArrival::default(),
+            span: if measure == Measure::All { Span::starting_at(Time::ZERO) } else { Span::NOT_BEGUN },
+            measured: Vec::new(),
             gaps: Histogram::default(),
         }
-    }
-
-    pub(super) fn opening_window(&self) -> Window {
-        Window { from: if self.stage == Stage::Whole { Time::ZERO } else { Time::NEVER }, to: Time::NEVER }
     }
 
     pub(super) fn measure(&self) -> Measure {
@@ -98,7 +89,7 @@ impl Simulation<'_, '_> {
     pub(super) fn note_exhausted(&mut self) {
         self.census.sending -= 1;
         let waiting = self.nodes.iter().map(|node| node.replica.waiting()).sum();
-        self.census.last_arrival = (self.now, self.census.open + self.census.ended, waiting);
+        self.census.last_arrival = LastArrival { at: self.now, tasks: self.census.open + self.census.ended, waiting };
         self.review_window();
     }
 
@@ -118,26 +109,26 @@ impl Simulation<'_, '_> {
     }
 
     /// Books everything up to now, and hands out what has been booked since the last time.
-    fn take_activities(&mut self, until: Time) -> Vec<Activity> {
+    fn take_activities(&mut self, until: Time) -> Vec<ReplicaSetRecord> {
         for node in &mut self.nodes {
             node.replica.settle(self.now, &mut self.fleets[node.pool as usize].engines().shared, &mut self.outputs);
         }
         let take = |fleet: &mut super::Fleet<'_>| {
-            if let Backend::Engines(engines) = &mut fleet.backend {
-                engines.bill(until);
-            }
-            std::mem::take(&mut fleet.stats().activity)
+            let Backend::Engines(engines) = &mut fleet.backend else { return ReplicaSetRecord::default() };
+            engines.bill(until);
+            engines.usage.stats.activity = std::mem::take(&mut engines.shared.stats.activity);
+            std::mem::take(&mut engines.usage)
         };
         self.fleets.iter_mut().map(take).collect()
     }
 
     pub(super) fn move_window(&mut self) {
-        self.census.activities = self.take_activities(self.now);
-        if self.collector.window.is_open() {
-            (self.census.stage, self.collector.window.to) = (Stage::Drain, self.now);
+        self.census.measured = self.take_activities(self.now);
+        if self.census.span.is_open() {
+            (self.census.stage, self.census.span.to) = (Stage::Drain, self.now);
             self.census.gaps = self.outputs.gaps.take().unwrap_or_default();
         } else {
-            (self.census.stage, self.collector.window.from) = (Stage::Steady, self.now);
+            (self.census.stage, self.census.span.from) = (Stage::Steady, self.now);
             self.outputs.gaps = Some(Histogram::default());
             self.review_window();
         }
@@ -146,7 +137,7 @@ impl Simulation<'_, '_> {
     /// Ends the measurement, if it is still going on.
     pub(super) fn close_run(&mut self) {
         self.now += Time::TICK;
-        if self.collector.window.is_open() {
+        if self.census.span.is_open() {
             // Steps that end at this very instant are finished first, as they would be had they been taken one by one.
             while let (at, node) = self.calendar.next_wake()
                 && at < self.now
@@ -155,7 +146,7 @@ impl Simulation<'_, '_> {
                 self.wake(node);
                 self.now = now;
             }
-            self.census.activities = self.take_activities(self.collector.last_end);
+            self.census.measured = self.take_activities(self.collector.last_end());
             self.census.gaps = self.outputs.gaps.take().unwrap_or_default();
         }
     }
@@ -170,11 +161,6 @@ impl Simulation<'_, '_> {
         }
         assert!(self.calls.is_empty() && self.sessions.is_empty(), "a request never ended");
         assert!(self.nodes.iter().all(|node| node.replica.is_empty()), "a replica still holds a request");
-    }
-
-    pub(super) fn has_steady_part(&self) -> bool {
-        let (all, measured) = self.collector.counts();
-        measured >= LEAST_MEASURED && measured as f64 >= LEAST_SHARE * all as f64
     }
 
     pub(super) fn sample(&mut self) {
@@ -200,33 +186,5 @@ impl Simulation<'_, '_> {
             }
         }));
         self.calendar.schedule(next, Timer::Sample);
-    }
-
-    /// A closed loop cannot overload a cluster. An open one does if a backlog builds up, or requests are dropped.
-    pub(super) fn load(&self) -> Stability {
-        let (end, tasks, backlog) = self.census.last_arrival;
-        let early = |sample: &&Sample| (0.3 * end.secs()..=0.6 * end.secs()).contains(&sample.time_s);
-        let mean_waiting = |samples: &Vec<Sample>| {
-            samples.iter().filter(early).map(|sample| f64::from(sample.waiting)).sum::<f64>()
-                / samples.iter().filter(early).count().max(1) as f64
-        };
-        let earlier: f64 = self.timeline.pools.iter().map(mean_waiting).sum();
-        // A stable queue wanders too, by about the square root of the arrivals at most.
-        let notable = (0.02 * tasks as f64).min(2.0 * (tasks as f64).sqrt()).max(8.0);
-        let breakdown = self.collector.breakdown();
-        let time = |phases: &[Phase]| phases.iter().map(|&phase| breakdown[phase]).sum::<f64>();
-        let (wait, service) =
-            (time(&[Phase::Queue, Phase::DecodeQueue]), time(&[Phase::Prefill, Phase::Decode, Phase::Stalls]));
-        let growing = f64::from(backlog) > notable && f64::from(backlog) > 1.4 * earlier;
-        let swamped = wait > LONG_WAIT_MS.max(service)
-            && (self.resolved.plan().varies || end == Time::ZERO || wait > 100.0 * end.secs());
-        let dropped: u64 =
-            self.collector.refusals.iter().filter(|(reason, _)| reason.shows_overload()).map(|(_, count)| count).sum();
-        let dropping = dropped as f64 > DROPPED_SHARE * self.collector.counts().0 as f64;
-        if self.resolved.demand().clients.is_none() && (growing || swamped || dropping) {
-            Stability::Overloaded
-        } else {
-            Stability::Stable
-        }
     }
 }

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use enum_map::EnumMap;
 
+use super::group::{Curves, Group, PromptClass};
+use super::histogram::Histogram;
+use super::outcome::{Ending, Outcome, Phase, Refusal};
+use super::span::Span;
 use super::tally::{Judgement, Tally, Weight};
-use super::{Curves, Ending, Group, Histogram, Outcome, Phase, PromptClass, Refusal};
 use crate::deployment::ResolvedScenario;
 use crate::scenario::{Role, Slo};
 use crate::units::Time;
@@ -13,39 +16,17 @@ use crate::units::Time;
 /// Later requests are counted in the last window.
 const WINDOW_LIMIT: usize = 1000;
 
-/// The measured part of a run. Either end is [`Time::NEVER`] until it is known.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Window {
-    pub from: Time,
-    pub to: Time,
-}
-
-impl Window {
-    pub(crate) fn is_open(self) -> bool {
-        self.from != Time::NEVER && self.to == Time::NEVER
-    }
-
-    /// The share of a span that lies inside.
-    #[inline]
-    pub(crate) fn share(self, start: Time, end: Time) -> f64 {
-        if start >= self.from && end <= self.to {
-            return 1.0;
-        }
-        (end.min(self.to) - start.max(self.from)).secs() / (end - start).max(Time::TICK).secs()
-    }
-}
-
 /// Which groups to keep apart.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Groups {
-    /// Each tenant's SLO.
-    pub slos: Vec<Option<Slo>>,
-    pub by_tenant: bool,
+    /// One for each tenant.
+    pub(super) slos: Vec<Option<Slo>>,
+    pub(super) by_tenant: bool,
     /// The number of pools, if requests can end in more than one.
-    pub pools: usize,
-    pub by_cache: bool,
-    pub window: Option<Time>,
-    pub reasoning: bool,
+    pub(super) pools: usize,
+    pub(super) by_cache: bool,
+    pub(super) window: Option<Time>,
+    pub(super) reasoning: bool,
 }
 
 impl Groups {
@@ -63,32 +44,32 @@ impl Groups {
     }
 }
 
+/// Tallies of ended requests. Its size does not grow with their number.
 pub(crate) struct Collector {
-    pub window: Window,
     groups: Groups,
     all: Tally,
     tenants: Vec<Tally>,
     pools: Vec<Tally>,
-    /// Misses, then hits.
-    cache: [Tally; 2],
+    cache_hits: Tally,
+    cache_misses: Tally,
     windows: Vec<Tally>,
     /// TTFT by the power of two that the prompt length reaches.
     by_prompt: [Histogram; 32],
     phases: EnumMap<Phase, u128>,
-    pub refusals: BTreeMap<Refusal, u64>,
-    pub wrong_hits: u64,
-    pub cut_sessions: u64,
-    pub last_end: Time,
+    refusals: BTreeMap<Refusal, u64>,
+    wrong_hits: u64,
+    cut_sessions: u64,
+    last_end: Time,
 }
 
 impl Collector {
-    pub(crate) fn new(groups: Groups, window: Window) -> Self {
+    pub(crate) fn new(groups: Groups) -> Self {
         Self {
-            window,
             all: Tally::default(),
             tenants: vec![Tally::default(); if groups.by_tenant { groups.slos.len() } else { 0 }],
             pools: vec![Tally::default(); groups.pools],
-            cache: Default::default(),
+            cache_hits: Tally::default(),
+            cache_misses: Tally::default(),
             windows: Vec::new(),
             by_prompt: Default::default(),
             phases: EnumMap::default(),
@@ -100,39 +81,37 @@ impl Collector {
         }
     }
 
-    /// Records a request that the cluster finished with at `now`.
+    /// Records a request that the cluster finished with at `now`. `measured` is as far as it is known by then.
     #[inline]
-    pub(crate) fn add(&mut self, outcome: &Outcome, now: Time) {
+    pub(crate) fn add(&mut self, outcome: &Outcome, now: Time, measured: Span) {
         let (tpot, reasoning) = (outcome.tpot(), self.groups.reasoning);
         let judgement = self.groups.slos[outcome.tenant].as_ref().map(|slo| Judgement::of(outcome, tpot, slo));
         let generating = now - outcome.generation;
         let weight = Weight {
-            measured: self.window.is_open(),
-            request: self.window.share(generating - outcome.phases[Phase::Prefill], now),
-            tokens: self.window.share(generating, now),
+            measured: measured.is_open(),
+            request: measured.share(generating - outcome.phases[Phase::Prefill], now),
+            tokens: measured.share(generating, now),
         };
+        let add_to = |tally: &mut Tally| tally.add(outcome, tpot, judgement, weight, reasoning);
         self.last_end = self.last_end.max(outcome.end);
-        self.all.add(outcome, tpot, judgement, weight, reasoning);
-        let add = |tally: &mut Tally| tally.add(outcome, tpot, judgement, weight, reasoning);
-        self.tenants.get_mut(outcome.tenant).map(add);
+        add_to(&mut self.all);
+        if let Some(tenant) = self.tenants.get_mut(outcome.tenant) {
+            add_to(tenant);
+        }
         match outcome.ending {
-            Ending::Served(pool) => self.pools.get_mut(pool).into_iter().for_each(add),
+            Ending::Served(pool) if pool < self.pools.len() => add_to(&mut self.pools[pool]),
+            Ending::Served(_) => {}
             Ending::Cached { wrong } => self.wrong_hits += u64::from(wrong),
             Ending::Refused(reason) => *self.refusals.entry(reason).or_default() += 1,
         }
         if self.groups.by_cache {
-            add(&mut self.cache[usize::from(matches!(outcome.ending, Ending::Cached { .. }))]);
+            let is_hit = matches!(outcome.ending, Ending::Cached { .. });
+            add_to(if is_hit { &mut self.cache_hits } else { &mut self.cache_misses });
         }
         if let Some(length) = self.groups.window {
             let index = ((outcome.sent.0 / length.0) as usize).min(WINDOW_LIMIT - 1);
             self.windows.resize_with(self.windows.len().max(index + 1), Tally::default);
-            self.windows[index].add(
-                outcome,
-                tpot,
-                judgement,
-                Weight { measured: true, request: 1.0, tokens: 1.0 },
-                reasoning,
-            );
+            self.windows[index].add(outcome, tpot, judgement, Weight::WHOLE, reasoning);
         }
         if weight.measured && outcome.refusal().is_none() {
             self.by_prompt[outcome.input_tokens.ilog2() as usize].add(outcome.ttft(), 1);
@@ -143,82 +122,113 @@ impl Collector {
     }
 
     /// Records a session's time, or `None` if one of its requests was not served.
-    pub(crate) fn add_session(&mut self, tenant: usize, time: Option<Time>) {
+    pub(crate) fn add_session(&mut self, tenant: usize, time: Option<Time>, measured: Span) {
         self.cut_sessions += u64::from(time.is_none());
-        if self.window.is_open() {
+        if measured.is_open() {
             let limit = self.groups.slos[tenant].and_then(|slo| slo.session);
             self.all.add_session(time, limit);
-            self.tenants.get_mut(tenant).into_iter().for_each(|tally| tally.add_session(time, limit));
+            if let Some(tenant) = self.tenants.get_mut(tenant) {
+                tenant.add_session(time, limit);
+            }
         }
     }
 
-    /// Requests that have ended, and those of them that are measured.
-    pub(crate) fn counts(&self) -> (u64, u64) {
-        (self.all.requests.offered, self.all.requests.measured)
+    /// When the last answer or refusal reached its client.
+    pub(crate) fn last_end(&self) -> Time {
+        self.last_end
     }
 
-    /// The measured part of the run, once it is over.
-    pub(crate) fn span(&self) -> (Time, Time) {
-        (self.window.from, if self.window.to == Time::NEVER { self.last_end } else { self.window.to })
+    pub(super) fn offered(&self) -> u64 {
+        self.all.requests.offered
     }
 
-    fn summarise(&self, tally: &Tally, percentile: Option<f64>) -> Group {
-        let (from, to) = self.span();
-        tally.summarise((to - from).secs(), percentile)
+    pub(super) fn measured(&self) -> u64 {
+        self.all.requests.measured
     }
 
-    /// The strictest tenant's percentile.
-    fn percentile(&self) -> Option<f64> {
-        self.groups.slos.iter().flatten().map(|slo| slo.percentile).reduce(f64::max)
+    pub(super) fn refusals(&self) -> impl Iterator<Item = (Refusal, u64)> {
+        self.refusals.iter().map(|(&reason, &requests)| (reason, requests))
+    }
+
+    pub(super) fn wrong_hits(&self) -> u64 {
+        self.wrong_hits
+    }
+
+    /// Sessions that stopped at a request that was not served.
+    pub(super) fn cut_sessions(&self) -> u64 {
+        self.cut_sessions
+    }
+
+    /// A group that mixes tenants is judged at the strictest tenant's percentile.
+    fn summarise_mixed(&self, tally: &Tally, span: Span) -> Group {
+        let strictest = self.groups.slos.iter().flatten().map(|slo| slo.percentile).reduce(f64::max);
+        tally.summarise(span.length(), strictest)
     }
 
     /// All requests. With tenants, the SLO is met when each tenant's is.
-    pub(crate) fn overall(&self) -> Group {
-        let mut group = self.summarise(&self.all, self.percentile());
-        group.requests.reasons = self.refusals.iter().map(|(&reason, &count)| (reason, count)).collect();
-        if let Some(slo) = group.slo.as_mut().filter(|_| self.groups.by_tenant) {
-            slo.met = self.tenants().all(|tenant| tenant.slo.is_none_or(|slo| slo.met));
+    pub(super) fn overall(&self, measured: Span) -> Group {
+        let mut group = self.summarise_mixed(&self.all, measured);
+        group.requests.reasons = self.refusals().collect();
+        if self.groups.by_tenant
+            && let Some(slo) = &mut group.slo
+        {
+            slo.met = self.tenants(measured).all(|tenant| tenant.slo.is_none_or(|slo| slo.met));
         }
         group
     }
 
-    pub(crate) fn tenants(&self) -> impl Iterator<Item = Group> {
+    pub(super) fn tenants(&self, measured: Span) -> impl Iterator<Item = Group> {
+        let percentiles = self.groups.slos.iter().map(|slo| slo.map(|slo| slo.percentile));
         self.tenants
             .iter()
-            .zip(&self.groups.slos)
-            .map(|(tally, slo)| self.summarise(tally, slo.map(|slo| slo.percentile)))
+            .zip(percentiles)
+            .map(move |(tally, percentile)| tally.summarise(measured.length(), percentile))
     }
 
-    /// The requests that one pool finished, if pools are kept apart.
-    pub(crate) fn pool(&self, index: usize) -> Option<Group> {
-        self.pools
-            .get(index)
-            .filter(|tally| tally.requests.offered > 0)
-            .map(|tally| self.summarise(tally, self.percentile()))
+    /// The requests that one pool finished, if pools are kept apart and it finished any.
+    pub(super) fn pool(&self, index: usize, measured: Span) -> Option<Group> {
+        let tally = self.pools.get(index)?;
+        (tally.requests.offered > 0).then(|| self.summarise_mixed(tally, measured))
     }
 
-    /// The semantic cache's misses, then its hits.
-    pub(crate) fn cache(&self) -> [Group; 2] {
-        self.cache.each_ref().map(|tally| self.summarise(tally, self.percentile()))
+    pub(super) fn cache_hits(&self, measured: Span) -> Group {
+        self.summarise_mixed(&self.cache_hits, measured)
     }
 
-    /// Each window's start and end, and the requests sent in it.
-    pub(crate) fn windows(&self) -> impl Iterator<Item = (Time, Time, Group)> {
+    pub(super) fn cache_misses(&self, measured: Span) -> Group {
+        self.summarise_mixed(&self.cache_misses, measured)
+    }
+
+    /// Each window of time, and the requests sent in it.
+    pub(super) fn windows(&self) -> impl Iterator<Item = (Span, Group)> {
         let length = self.groups.window.unwrap_or_default();
         self.windows.iter().enumerate().map(move |(index, tally)| {
-            let start = Time(length.0 * index as u64);
-            let end = if index + 1 == WINDOW_LIMIT { self.last_end } else { self.last_end.min(start + length) };
-            (start, end, tally.summarise((end - start).secs(), self.percentile()))
+            let from = Time(length.0 * index as u64);
+            let to = if index + 1 == WINDOW_LIMIT { self.last_end } else { self.last_end.min(from + length) };
+            let span = Span { from, to };
+            (span, self.summarise_mixed(tally, span))
         })
     }
 
-    /// Mean milliseconds by phase.
-    pub(crate) fn breakdown(&self) -> EnumMap<Phase, f64> {
+    /// Means over the completed requests that are measured.
+    pub(super) fn breakdown_ms(&self) -> EnumMap<Phase, f64> {
         let count = self.all.e2e.count().max(1) as f64;
         self.phases.map(|_, sum| sum as f64 / count / 1e9)
     }
 
-    pub(crate) fn by_prompt(&self) -> Vec<PromptClass> {
+    /// In the queues of replicas.
+    pub(super) fn mean_wait_ms(&self) -> f64 {
+        let breakdown = self.breakdown_ms();
+        breakdown[Phase::Queue] + breakdown[Phase::DecodeQueue]
+    }
+
+    /// Running on replicas.
+    pub(super) fn mean_service_ms(&self) -> f64 {
+        let breakdown = self.breakdown_ms();
+        breakdown[Phase::Prefill] + breakdown[Phase::Decode] + breakdown[Phase::Stalls]
+    }
+
+    pub(super) fn by_prompt(&self) -> Vec<PromptClass> {
         let class = |(power, ttft): (usize, &Histogram)| {
             Some(PromptClass {
                 ttft_ms: ttft.distribution()?,
@@ -230,7 +240,7 @@ impl Collector {
         self.by_prompt.iter().enumerate().filter_map(class).collect()
     }
 
-    pub(crate) fn curves(&self, gaps: &Histogram) -> Curves {
+    pub(super) fn curves(&self, gaps: &Histogram) -> Curves {
         [&self.all.ttft, &self.all.tpot, gaps, &self.all.e2e].map(Histogram::curve)
     }
 }

@@ -110,3 +110,17 @@ pub struct Group {
     /// Absent without an SLO.
     pub slo: Option<SloSummary>,
 }
+
+/// TTFT of the prompts in a range of lengths.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct PromptClass {
+    pub from_tokens: u64,
+    pub to_tokens: u64,
+    pub requests: u64,
+    pub ttft_ms: Distribution,
+}
+
+/// Cumulative distributions of TTFT, TPOT, ITL and end-to-end latency: milliseconds, and the share within them.
+pub type Curves = [Vec<(f64, f64)>; 4];

@@ -13,6 +13,7 @@ const LEAST: u64 = 1 << 20;
 
 /// The usual statistics of one metric.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Distribution {
     pub mean: f64,
@@ -29,7 +30,7 @@ struct Bucket {
     sum: u128,
 }
 
-/// Samples of a time.
+/// Samples of a time, in memory that grows with their range and not with their number.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Histogram {
     /// The index of `buckets[0]`.

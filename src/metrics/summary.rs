@@ -4,26 +4,21 @@ use enum_map::EnumMap;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::group::Group;
+use super::group::{Curves, Group, PromptClass};
 use super::histogram::Distribution;
 use super::outcome::Phase;
 use super::pool::PoolSummary;
+use super::stability::Stability;
+use super::transfer::TransferSummary;
+use super::warning::Warning;
+use crate::deployment::Assumption;
 use crate::formats::trace::TraceInfo;
 use crate::profile::Estimate;
 use crate::scenario::{Measure, Source};
 
-/// Whether the cluster keeps up with its arrivals.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stability {
-    /// It does.
-    Stable,
-    /// Its queues grow, or it drops requests to stop them growing.
-    Overloaded,
-}
-
 /// Money and energy. A figure is absent if some pool's price or power is not known.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Costs {
     pub usd_per_hour: Option<f64>,
@@ -38,6 +33,7 @@ pub struct Costs {
 
 /// The part of the run that the results cover.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Measured {
     pub mode: Measure,
@@ -47,50 +43,9 @@ pub struct Measured {
     pub duration_s: f64,
 }
 
-/// TTFT of the prompts in a range of lengths.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
-pub struct PromptClass {
-    pub from_tokens: u64,
-    pub to_tokens: u64,
-    pub requests: u64,
-    pub ttft_ms: Distribution,
-}
-
-/// Where a KV link's bandwidth comes from. The names in JSON are the words that reports use.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum LinkKind {
-    /// The scenario's `kv_transfer.bandwidth`.
-    #[serde(rename = "as stated")]
-    Stated,
-    /// The hardware's links within a node, such as NVLink.
-    #[serde(rename = "the devices' scale-up links")]
-    ScaleUp,
-    /// The hardware's links between nodes.
-    #[serde(rename = "the devices' network cards")]
-    ScaleOut,
-}
-
-/// The KV links of a disaggregated cluster.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct TransferSummary {
-    /// Where the link's figures come from.
-    pub link: LinkKind,
-    /// The slowest replica's, in GB/s.
-    pub bandwidth_gb_per_s: f64,
-    /// Per transfer.
-    pub latency_ms: f64,
-    /// Layers are sent as they are computed.
-    pub layerwise: bool,
-    /// Of the busiest pool's links.
-    pub utilization: f64,
-    /// The name of the pool that is nearest to its limit, or `link`.
-    pub bottleneck: String,
-}
-
 /// What the semantic cache did.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CacheSummary {
     /// Requests that skipped inference.
     pub hits: u64,
@@ -98,14 +53,15 @@ pub struct CacheSummary {
     pub wrong_hits: u64,
     /// What the hits would have cost, at the cost per request of the misses.
     pub usd_saved_per_hour: Option<f64>,
-    /// The hits.
+    /// Requests that the cache answered.
     pub hit: Group,
-    /// The other requests.
+    /// All others, refused ones included.
     pub miss: Group,
 }
 
 /// The requests sent in one window of time.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub struct WindowSummary {
     pub from_s: f64,
@@ -118,8 +74,9 @@ pub struct WindowSummary {
 
 /// How far results of this class have been from measurements. It does not include sampling noise.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Trust {
-    /// The class of deployment.
+    /// Such as `hopper, dense, colocated`, or what keeps it out of every measured class.
     pub class: String,
     /// Measured points of that class; none if it is unvalidated.
     pub points: usize,
@@ -135,6 +92,7 @@ pub struct Trust {
 
 /// A mean over replications, with its 95% confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Interval {
     pub mean: f64,
@@ -144,8 +102,9 @@ pub struct Interval {
 
 /// Sampling noise, from the same scenario on several seeds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Noise {
-    /// Seeds.
+    /// How many seeds, the scenario's own included.
     pub runs: u32,
     /// Those on which the SLO was met.
     pub slo_met: Option<u32>,
@@ -153,17 +112,15 @@ pub struct Noise {
     pub intervals: IndexMap<String, Interval>,
 }
 
-/// Cumulative distributions of TTFT, TPOT, ITL and end-to-end latency: milliseconds, and the share within them.
-pub type Curves = [Vec<(f64, f64)>; 4];
-
 /// Everything that one run found.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Summary {
     /// The version of this document's format.
     pub format: u32,
     /// The scenario's name.
     pub name: String,
-    /// All requests.
+    /// The results of all requests, whose fields stand at the top level in JSON.
     #[serde(flatten)]
     pub overall: Group,
     /// Every gap between two arrivals of tokens.
@@ -173,28 +130,28 @@ pub struct Summary {
     pub curves: Curves,
     /// Whether the cluster keeps up.
     pub load: Stability,
-    /// Devices in all pools.
+    /// Devices in all pools; with autoscaling, the most.
     pub devices: u32,
-    /// Money and energy.
+    /// Of all pools together.
     pub cost: Costs,
     /// The part of the run that is measured.
     pub measured: Measured,
     /// Mean time by phase. The phases add up to the mean end-to-end latency.
     pub breakdown_ms: EnumMap<Phase, f64>,
-    /// TTFT by prompt length.
+    /// One class for each doubling of prompt length that occurred.
     pub ttft_by_prompt: Vec<PromptClass>,
-    /// By name.
+    /// By name, in the scenario's order.
     pub pools: IndexMap<String, PoolSummary>,
-    /// With disaggregation.
+    /// Absent unless prefill and decode are disaggregated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kv_transfer: Option<TransferSummary>,
-    /// With a semantic cache.
+    /// Absent unless the gateway has a semantic cache.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub semantic_cache: Option<CacheSummary>,
-    /// By name.
+    /// By name; empty unless the scenario has `tenants`.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub tenants: IndexMap<String, Group>,
-    /// Results over time.
+    /// Results over time, if the scenario states a `window` or changes as it runs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub windows: Vec<WindowSummary>,
     /// The traces that were read.
@@ -202,13 +159,13 @@ pub struct Summary {
     pub traces: Vec<TraceInfo>,
     /// The model's error for this class of deployment.
     pub trust: Trust,
-    /// With `--runs`.
+    /// Absent unless the scenario ran on several seeds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub noise: Option<Noise>,
     /// What was chosen or assumed where the scenario was silent.
-    pub assumptions: Vec<String>,
+    pub assumptions: Vec<Assumption>,
     /// Reasons to doubt or to look closer.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// The whole scenario, which gives these numbers anywhere.
     pub scenario: Source,
 }

@@ -43,16 +43,20 @@ pub(super) struct Weight {
     pub tokens: f64,
 }
 
+impl Weight {
+    pub(super) const WHOLE: Self = Self { measured: true, request: 1.0, tokens: 1.0 };
+}
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct Tally {
     pub requests: Requests,
-    pub tokens: Tokens,
+    tokens: Tokens,
     pub ttft: Histogram,
     /// Kept only if some workload has reasoning.
-    pub ttfat: Option<Histogram>,
+    ttfat: Option<Histogram>,
     pub tpot: Histogram,
     pub e2e: Histogram,
-    pub session: Histogram,
+    session: Histogram,
     served: f64,
     served_input: f64,
     served_output: f64,
@@ -142,8 +146,9 @@ impl Tally {
         }
     }
 
-    /// The group's results over `seconds`, judged at `percentile` if it has an SLO.
-    pub(super) fn summarise(&self, seconds: f64, percentile: Option<f64>) -> Group {
+    /// The group's results over a `length` of time, judged at `percentile` if it has an SLO.
+    pub(super) fn summarise(&self, length: Time, percentile: Option<f64>) -> Group {
+        let seconds = length.secs();
         let per_second = |amount: f64| if seconds > 0.0 { amount / seconds } else { 0.0 };
         let slo = percentile.map(|percentile| self.judge(percentile, per_second(self.served_good)));
         let ttft_ms = self.ttft.distribution();

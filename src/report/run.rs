@@ -101,8 +101,8 @@ impl Report {
                 .for_each(|met| self.fact("Seeds", format!("the SLO is met on {met} of {}", noise.runs)));
         }
         self.fact("Trust", words::trust(&result.trust));
-        self.assumptions.extend(result.assumptions.iter().cloned());
-        self.warnings.extend(result.warnings.iter().cloned());
+        self.assumptions.extend(result.assumptions.iter().map(ToString::to_string));
+        self.warnings.extend(result.warnings.iter().map(ToString::to_string));
     }
 
     /// Repeats a scenario's own note.

@@ -124,7 +124,9 @@ impl Report {
                 ),
             );
         }
-        self.assumptions.extend(distinct(results(sweep).flat_map(|(_, result)| result.assumptions.clone()).collect()));
+        self.assumptions.extend(distinct(
+            results(sweep).flat_map(|(_, result)| result.assumptions.iter().map(ToString::to_string)).collect(),
+        ));
         let unserved = results(sweep)
             .filter(|(_, result)| result.overall.requests.completed < result.overall.requests.offered)
             .count();

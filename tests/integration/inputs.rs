@@ -100,7 +100,7 @@ fn bad_rows_are_counted_and_ambiguous_ones_stop_the_run() {
         serde_json::json!(summary.traces[0].rejected_rows),
         serde_json::json!({"no output tokens": 1, "a length is missing or not a number": 1})
     );
-    assert!(summary.warnings.iter().any(|warning| warning.contains("line 3")));
+    assert!(summary.warnings.iter().any(|warning| warning.to_string().contains("line 3")));
     for (name, contents, cause) in [
         (
             "b",

@@ -109,6 +109,7 @@ fn a_request_beyond_the_context_limit_is_rejected_and_counted() {
         summary
             .warnings
             .iter()
+            .map(ToString::to_string)
             .any(|warning| warning.contains("2 of 3 requests were rejected") && warning.contains("8,192"))
     );
     assert_eq!(summary.pools["main"].engine.as_deref(), Some("vllm 0.19"));
