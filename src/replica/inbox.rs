@@ -44,3 +44,23 @@ impl Inbox {
         if self.next_at() < before { self.0.pop().map(|Reverse(message)| message) } else { None }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::replica::fixtures::{attempt, request};
+    use crate::replica::sequence::Sequences;
+    use crate::scenario::Role;
+
+    #[test]
+    fn commands_leave_strictly_after_their_time_and_arrivals_before_cancellations() {
+        let handle = Sequences::default().insert(attempt(), request(1, 1), Role::Colocated, 0, Time::ZERO);
+        let mut inbox = Inbox::default();
+        for command in [Command::Cancel, Command::Arrive] {
+            inbox.push(Message { at: Time(5), command, handle });
+        }
+        let popped = [5, 6, 6, 6].map(|before| inbox.pop_before(Time(before)).map(|message| message.command));
+        assert_eq!(popped, [None, Some(Command::Arrive), Some(Command::Cancel), None]);
+        assert_eq!(inbox.next_at(), Time::NEVER);
+    }
+}

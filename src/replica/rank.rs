@@ -27,8 +27,8 @@ impl Rank {
         self.kv_cache.find_cache_hit(&Allocation::default(), request, request.input).num_tokens
     }
 
-    /// A new request goes to the rank where this is least. Each request there counts as one prompt, and a cached
-    /// prompt outweighs two of them.
+    /// A new request goes to the rank where this is least. Each request there counts as one prompt, and having
+    /// the whole prompt cached makes up for two of them.
     #[inline]
     pub(super) fn load_for(&self, request: &Request) -> i64 {
         let num_requests = self.scheduler.num_waiting() + self.scheduler.num_running();

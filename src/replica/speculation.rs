@@ -75,7 +75,8 @@ mod tests {
 
     #[test]
     fn drawn_steps_have_the_mean_of_the_renewal_equation() {
-        // One draft, accepted half the time: steps(n) = 1 + (steps(n - 1) + steps(n - 2)) / 2, which tends to 2n/3 + 2/9.
+        // One draft, accepted half the time: steps(n) = 1 + (steps(n - 1) + steps(n - 2)) / 2.
+        // That tends to 2n/3 + 2/9.
         let acceptance = Acceptance::from_survival(vec![0.5], 1.5, None);
         for tokens in [EXACT_TOKENS, 90] {
             let expected = f64::from(tokens) * 2.0 / 3.0 + 2.0 / 9.0;
