@@ -303,8 +303,10 @@ impl Replica {
             return 1;
         }
         let mut num_steps = max_steps.min(self.decodes.steps_until_change(slowest));
-        for rank in &self.ranks {
-            num_steps = rank.kv_cache.steps_that_fit(self.decodes.step(), num_steps);
+        if num_steps > 1 {
+            for rank in &self.ranks {
+                num_steps = rank.kv_cache.steps_that_fit(self.decodes.step(), num_steps);
+            }
         }
         num_steps
     }

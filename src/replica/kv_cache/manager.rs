@@ -67,8 +67,6 @@ pub(in crate::replica) struct KvCacheManager {
     fixed: KvUnits,
     growing: DecodeBlocks,
     growing_in_window: DecodeBlocks,
-    /// What those sums count more than once.
-    shared: KvUnits,
     prefix_cache: PrefixCache,
     tiers: Vec<Tier>,
 }
@@ -82,7 +80,6 @@ impl KvCacheManager {
             fixed: KvUnits::ZERO,
             growing: DecodeBlocks::new(block_size, config.num_lookahead_tokens),
             growing_in_window: DecodeBlocks::new(block_size, config.num_lookahead_tokens),
-            shared: KvUnits::ZERO,
             prefix_cache: PrefixCache::new(block_size),
             tiers: config.tiers.iter().map(|&tier| Tier::new(tier, block_size)).collect(),
         }
@@ -94,7 +91,7 @@ impl KvCacheManager {
 
     /// What requests hold during a step.
     pub(in crate::replica) fn used(&self, step: u64) -> KvUnits {
-        let mut used = self.fixed - self.shared + self.layout.full * self.growing.num_blocks(step);
+        let mut used = self.fixed - self.saved_by_sharing() + self.layout.full * self.growing.num_blocks(step);
         if self.layout.windowed > KvUnits::ZERO {
             used += self.layout.windowed * self.growing_in_window.num_blocks(step);
         }
@@ -103,7 +100,7 @@ impl KvCacheManager {
 
     /// What requests would hold besides, if they shared no blocks.
     pub(in crate::replica) fn saved_by_sharing(&self) -> KvUnits {
-        self.shared
+        self.layout.full * self.prefix_cache.num_saved()
     }
 
     /// Whether a request of `num_tokens` fits in the empty pool.
@@ -116,7 +113,7 @@ impl KvCacheManager {
     #[inline]
     pub(in crate::replica) fn can_allocate(&self, units: KvUnits, step: u64) -> bool {
         let room = self.layout.capacity - units;
-        let room_to_grow = room - self.fixed + self.shared;
+        let room_to_grow = room - self.fixed + self.saved_by_sharing();
         // The bound settles most cases, and needs no division.
         KvUnits::BLOCK * self.growing.max_tokens(step) <= room_to_grow * i64::from(self.layout.block_size)
             || self.used(step) <= room
@@ -252,15 +249,8 @@ impl KvCacheManager {
     #[inline]
     pub(in crate::replica) fn cache_blocks(&mut self, allocation: &mut Allocation, request: &Request, num_tokens: u32) {
         if let Some(path) = self.cached_path(allocation, request) {
-            let before = self.sharing(allocation);
             self.prefix_cache.hold(path, &mut allocation.cached, num_tokens / self.layout.block_size);
-            self.shared += self.sharing(allocation) - before;
         }
-    }
-
-    /// What one request holds in the cache, less what the cache stores for all. It changes as `shared` does.
-    fn sharing(&self, allocation: &Allocation) -> KvUnits {
-        self.layout.full * (i64::from(allocation.cached.num_blocks()) - self.prefix_cache.num_pinned())
     }
 
     /// Frees a request's blocks before `step`. The prefix cache and the tiers may keep those that were computed.
@@ -279,9 +269,7 @@ impl KvCacheManager {
         }
         self.cache_blocks(allocation, request, num_computed_tokens);
         let (path, num_blocks) = (allocation.path(request), num_computed_tokens / self.layout.block_size);
-        let before = self.sharing(allocation);
         self.prefix_cache.release(path, std::mem::take(&mut allocation.cached), num_blocks);
-        self.shared += self.sharing(allocation) - before;
         for tier in &mut self.tiers {
             tier.store(path, num_blocks);
         }
@@ -290,8 +278,7 @@ impl KvCacheManager {
     /// Panics unless the sums agree with the allocations, whose requests need `needed` if nothing is shared.
     pub(in crate::replica) fn audit(&self, allocations: &[Allocation], needed: KvUnits, step: u64) {
         self.prefix_cache.audit(allocations.iter().map(|allocation| allocation.cached));
-        let num_cached: i64 = allocations.iter().map(|allocation| i64::from(allocation.cached.num_blocks())).sum();
-        let counted = needed - self.layout.full * (num_cached - self.prefix_cache.num_pinned());
+        let counted = needed - self.saved_by_sharing();
         let used = self.used(step);
         assert!(used <= self.layout.capacity, "{used:?} used of {:?}", self.layout.capacity);
         assert!(counted == used || !self.growing.is_exact() && counted < used, "{counted:?} counted, {used:?} used");

@@ -48,12 +48,6 @@ pub(super) struct Hold {
     num_blocks: u32,
 }
 
-impl Hold {
-    pub(super) fn num_blocks(self) -> u32 {
-        self.num_blocks
-    }
-}
-
 /// The leading blocks of a request that are cached.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Match {
@@ -88,7 +82,9 @@ pub(super) struct PrefixCache {
     runs: FxHashMap<u64, Run>,
     eviction_order: BTreeMap<u64, Idle>,
     clock: u64,
+    /// Blocks that some request holds, each counted once.
     num_pinned: i64,
+    num_saved: i64,
     num_idle: i64,
 }
 
@@ -100,13 +96,14 @@ impl PrefixCache {
             eviction_order: BTreeMap::new(),
             clock: 0,
             num_pinned: 0,
+            num_saved: 0,
             num_idle: 0,
         }
     }
 
-    /// Blocks that some request holds, each counted once.
-    pub(super) fn num_pinned(&self) -> i64 {
-        self.num_pinned
+    /// How many more blocks requests hold than are stored for them.
+    pub(super) fn num_saved(&self) -> i64 {
+        self.num_saved
     }
 
     /// Blocks that no request holds.
@@ -133,6 +130,7 @@ impl PrefixCache {
 
     /// Enters and pins a request's first `num_blocks` blocks. Those that are there already are stored once.
     pub(super) fn hold(&mut self, path: Path<'_>, hold: &mut Hold, num_blocks: u32) {
+        let num_held_before = hold.num_blocks;
         let mut index = hold.num_segments.saturating_sub(1);
         while let Some(segment) = path.get(index, self.block_size)
             && segment.start < num_blocks
@@ -150,12 +148,15 @@ impl PrefixCache {
             hold.num_blocks = hold.num_blocks.max(end);
             run.num_blocks += num_added;
             self.num_pinned += i64::from(num_added);
+            self.num_saved -= i64::from(num_added);
             index += 1;
         }
+        self.num_saved += i64::from(hold.num_blocks - num_held_before);
     }
 
     /// Lets go of a request that had `num_blocks` in all. It goes tail first, so that prefixes outlive suffixes.
     pub(super) fn release(&mut self, path: Path<'_>, hold: Hold, num_blocks: u32) {
+        self.num_saved -= i64::from(hold.num_blocks);
         if num_blocks > hold.num_blocks {
             self.release_unique((num_blocks - hold.num_blocks).into());
         }
@@ -167,6 +168,7 @@ impl PrefixCache {
                 continue;
             }
             self.num_pinned -= i64::from(run.num_blocks);
+            self.num_saved += i64::from(run.num_blocks);
             self.num_idle += i64::from(run.num_blocks);
             if run.num_blocks == 0 {
                 self.runs.remove(&key);
@@ -212,7 +214,7 @@ impl PrefixCache {
     }
 
     /// Panics unless the counts agree with the runs, and the references with what requests hold.
-    pub(super) fn audit(&self, holds: impl Iterator<Item = Hold>) {
+    pub(super) fn audit(&self, holds: impl Iterator<Item = Hold> + Clone) {
         let (mut num_pinned, mut num_idle, mut num_references) = (0, 0, 0);
         for run in self.runs.values() {
             num_references += run.ref_count;
@@ -228,6 +230,8 @@ impl PrefixCache {
             }
         }
         assert_eq!((self.num_pinned, self.num_idle), (num_pinned, num_idle), "cached blocks");
+        let num_held: i64 = holds.clone().map(|hold| i64::from(hold.num_blocks)).sum();
+        assert_eq!(self.num_saved, num_held - num_pinned, "shared blocks");
         assert_eq!(num_references, holds.map(|hold| hold.num_segments).sum::<u32>(), "references");
     }
 }
@@ -253,11 +257,11 @@ mod tests {
         let one = hold(&mut cache, ONE_CHAT);
         assert_eq!(cache.look_up(OTHER_CHAT, 5), Match { num_blocks: 2, num_pinned: 2 });
         let other = hold(&mut cache, OTHER_CHAT);
-        assert_eq!(cache.num_pinned(), 2 + 3 + 3);
+        assert_eq!([cache.num_pinned, cache.num_saved()], [2 + 3 + 3, 2]);
 
         cache.release(ONE_CHAT, one, 5);
         assert_eq!(cache.look_up(ONE_CHAT, 4), Match { num_blocks: 4, num_pinned: 2 });
-        assert_eq!([cache.num_pinned(), cache.num_idle()], [5, 3]);
+        assert_eq!([cache.num_pinned, cache.num_idle()], [5, 3]);
         cache.audit([other].into_iter());
     }
 
