@@ -41,10 +41,6 @@ impl<'a> Context<'a> {
         Self { progress, traces: TraceCache::default() }
     }
 
-    pub(crate) fn progress(&self) -> &'a dyn Progress {
-        self.progress
-    }
-
     /// Fails with [`Error::Cancelled`] once the caller has asked to stop.
     pub(crate) fn keep_going(&self) -> Result<()> {
         if self.progress.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }

@@ -1,3 +1,8 @@
 //! Other people's files, one module each, as plain typed data. Nothing here knows of scenarios.
 
+mod doubt;
+pub(crate) mod metric;
 pub(crate) mod trace;
+
+pub use doubt::Doubt;
+pub use metric::{Latency, Metric, Metrics};

@@ -34,11 +34,12 @@
 //!
 //! To hear of every request, give [`cluster::simulate`] an [`Observer`](cluster::Observer).
 //!
-//! The modules are layers, and each imports only those after it: [`cli`], [`report`], [`study`], [`cluster`],
+//! The modules are layers, and each imports only those after it: [`cli`], [`report`], [`study`], `accuracy`, [`cluster`],
 //! `replica`, [`metrics`], [`workload`], [`deployment`], [`cost`], [`scenario`], [`profile`], `input`, [`units`].
 
 #![warn(missing_docs)]
 
+mod accuracy;
 pub mod cli;
 pub mod cluster;
 mod context;

@@ -1,20 +1,75 @@
 //! The reports of `validate`, `calibrate` and `refit`.
 
+use std::fmt::{self, Display, Formatter};
+
 use indexmap::IndexMap;
+use strum::IntoEnumIterator;
 
 use super::chart::{Axis, Body, Chart, Panel, Series, Spacing, Style};
 use super::words::cell;
 use super::{Report, Table};
 use crate::profile::Calibration;
-use crate::study::{Calibrated, Errors, Metric, Refitted, Validation};
+use crate::study::{Calibrated, Caveat, Doubt, Errors, Label, Latency, Metric, Refitted, Validation};
 use crate::units::{figure, percent};
 
-const LATENCIES: [&str; 3] = ["TTFT", "TPOT", "E2E"];
 const HEADER: [&str; 6] = ["points", "TTFT", "TPOT", "TPOT p99", "E2E", "tokens/s"];
+
+fn short_name(latency: Latency) -> &'static str {
+    match latency {
+        Latency::Ttft => "TTFT",
+        Latency::Tpot => "TPOT",
+        Latency::E2e => "E2E",
+    }
+}
+
+impl Display for Doubt {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::FailedRequests { count } => {
+                write!(f, "{count} requests failed or were cancelled; the load that they caused is not known")
+            }
+            Self::EmptyResponses { empty, completed } => write!(
+                f,
+                "{empty} of its {completed} completed responses are empty, and its saved means count their TTFT as 0; \
+                 they are left out here"
+            ),
+            Self::LengthSpreadAssumed => {
+                f.write_str("only the mean lengths of its data set are saved, so a lognormal spread is assumed")
+            }
+            Self::ClosedLoopAssumed => f.write_str(
+                "a per-request export does not record its load, so a closed loop of its peak concurrency is assumed",
+            ),
+            Self::LoadFromScenario => f.write_str("it does not record its load, so the scenario's is used"),
+        }
+    }
+}
+
+impl Display for Caveat {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        const ADVICE: &str = "Check the model, the device count, the quantization and speculation.";
+        match self {
+            Self::Point { id, doubt } => write!(f, "{id}: {doubt}."),
+            Self::LeftOut { id, reason } => write!(f, "{id} is left out: {reason}."),
+            Self::Contradiction { latency, error } => {
+                let name = if *latency == Latency::E2e { "End-to-end latency" } else { short_name(*latency) };
+                write!(f, "{name} is still {} off: the data contradicts the stated set-up. {ADVICE}", percent(*error))
+            }
+            Self::ImplausibleTpot { ratio } => {
+                write!(f, "Measured TPOT is {} times what this set-up should give. {ADVICE}", figure(*ratio))
+            }
+            Self::FactorAtLimit { key, factor } => {
+                write!(f, "{key} is held at {factor}, the limit of what is physically plausible.")
+            }
+            Self::SeveralSetups => {
+                f.write_str("The points cover several models or devices, and one calibration has to serve them all.")
+            }
+        }
+    }
+}
 
 /// The metrics behind each column after the first; the first that was measured counts.
 fn columns() -> [Vec<Metric>; 5] {
-    let [ttft, tpot, e2e] = Metric::LATENCIES.map(|metrics| metrics[..2].to_vec());
+    let [ttft, tpot, e2e] = [Latency::Ttft, Latency::Tpot, Latency::E2e].map(|latency| latency.averages().to_vec());
     [ttft, tpot, vec![Metric::TpotP99Ms], e2e, vec![Metric::OutputTokensPerS]]
 }
 
@@ -34,24 +89,30 @@ fn table<'a>(
 }
 
 fn headline(errors: &Errors) -> String {
-    let known = LATENCIES
-        .into_iter()
-        .zip(Metric::LATENCIES)
-        .filter_map(|(name, metrics)| Some(format!("{name} {}", percent(errors.typical(&metrics)?))));
-    let known: Vec<String> = known
-        .chain(errors.typical(&[Metric::OutputTokensPerS]).map(|error| format!("throughput {}", percent(error))))
-        .collect();
+    let mut known = Vec::new();
+    for latency in Latency::iter() {
+        if let Some(error) = errors.typical(&latency.metrics()) {
+            known.push(format!("{} {}", short_name(latency), percent(error)));
+        }
+    }
+    if let Some(error) = errors.typical(&[Metric::OutputTokensPerS]) {
+        known.push(format!("throughput {}", percent(error)));
+    }
     if known.is_empty() { "nothing can be compared".to_owned() } else { known.join(", ") }
 }
 
 fn scatter(validation: &Validation, subtitle: &str) -> Option<Chart> {
-    let panel = |(name, metrics): (&str, [Metric; 3])| {
+    let panel = |latency: Latency| {
+        let (name, metrics) = (short_name(latency), latency.metrics());
         let mut groups: IndexMap<&str, Vec<(f64, f64)>> = IndexMap::new();
         for point in &validation.points {
             let pair = metrics
                 .iter()
                 .find_map(|metric| Some((*point.measured.get(metric)?, *point.predicted.as_ref()?.get(metric)?)));
-            groups.entry(point.labels.get("hardware").map_or("measured", String::as_str)).or_default().extend(pair);
+            groups
+                .entry(point.labels.get(&Label::Hardware).map_or("measured", String::as_str))
+                .or_default()
+                .extend(pair);
         }
         groups.sort_keys();
         let (low, high) = groups
@@ -76,7 +137,7 @@ fn scatter(validation: &Validation, subtitle: &str) -> Option<Chart> {
         "predicted-vs-measured",
         "Predicted against measured",
         subtitle,
-        Body::Panels(LATENCIES.into_iter().zip(Metric::LATENCIES).map(panel).collect()),
+        Body::Panels(Latency::iter().map(panel).collect()),
     )
 }
 
@@ -106,10 +167,10 @@ impl Report {
                 .collect()
         };
         for (label, groups) in validation.summary.by.iter().filter(|(_, groups)| groups.len() > 1) {
-            let printed = if *label == "class" { 0 } else { 20 };
+            let printed = if *label == Label::Class { 0 } else { 20 };
             report.tables.push(table(
                 &format!("Median absolute error by {label}"),
-                label,
+                &label.to_string(),
                 groups.iter().map(|(name, errors)| (name.as_str(), errors)),
                 printed,
             ));
@@ -121,9 +182,12 @@ impl Report {
             validation.points.iter().filter(|point| point.skipped.is_none()).map(point),
             if few { 30 } else { 0 },
         ));
-        let skipped = validation.points.iter().filter_map(|point| Some(vec![point.id.clone(), point.skipped.clone()?]));
+        let skipped = validation
+            .points
+            .iter()
+            .filter_map(|point| Some(vec![point.id.clone(), point.skipped.as_ref()?.to_string()]));
         report.tables.push(Table::new("Skipped", &["skipped", "reason"], skipped, 5));
-        report.warnings.clone_from(&validation.warnings);
+        report.warnings = validation.warnings.iter().map(Caveat::to_string).collect();
         report
     }
 

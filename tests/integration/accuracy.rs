@@ -1,6 +1,10 @@
 //! Reading measurements, validating against them, and calibrating to them.
 
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
 use serde_json::{Value, json};
+use tokencast::Error;
+use tokencast::study::{self, Measurement, Progress, Study};
 
 use crate::common::{Desk, SMALL, assert_exact, assert_near, run, timed};
 
@@ -73,6 +77,61 @@ fn impossible_data_warns_and_leaves_the_constants_physical() {
     assert!(desk.json("calibrate fast.csv --out fit --json")["warnings"].to_string().contains("contradicts"));
     desk.write("s.yaml", SMALL);
     assert!(desk.json("run s.yaml --calibration fit/calibration.yaml --json")["tpot_ms"]["mean"].as_f64() > Some(4.48));
+}
+
+/// Counts steps, and cancels after `patience` of them.
+#[derive(Default)]
+struct Steps {
+    expected: AtomicU64,
+    done: AtomicU64,
+    patience: Option<u64>,
+}
+
+impl Progress for Steps {
+    fn expect(&self, steps: u64) {
+        self.expected.fetch_add(steps, SeqCst);
+    }
+
+    fn advance(&self) {
+        self.done.fetch_add(1, SeqCst);
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.patience.is_some_and(|patience| self.done.load(SeqCst) >= patience)
+    }
+}
+
+fn rows(count: usize) -> Vec<Measurement> {
+    let desk = Desk::new();
+    desk.write("t.csv", HEADER.to_owned() + &"\n,h100-sxm,llama-3.1-8b,vllm,1,64,8,,1,30,9".repeat(count));
+    study::read_measurements(&[desk.path("t.csv")], None).unwrap()
+}
+
+#[test]
+fn a_cancelled_validation_keeps_what_it_finished_and_skips_the_rest() {
+    let threads = rayon::current_num_threads();
+    let steps = Steps { patience: Some(2), ..Steps::default() };
+    let validation = study::validate(&rows(threads + 5), Study { progress: &steps, ..Study::default() });
+    let (finished, skipped): (Vec<_>, Vec<_>) = validation.points.iter().partition(|point| point.predicted.is_some());
+    assert!((2..=threads + 1).contains(&finished.len()));
+    assert!(skipped.iter().all(|point| point.skipped == Some(Error::Cancelled)));
+    assert_eq!(json!(skipped[0])["skipped"], "cancelled");
+}
+
+#[test]
+fn a_calibration_reports_its_fit_and_can_be_cancelled_at_any_step() {
+    let points = rows(3);
+    let calibrate = |steps: &Steps| study::calibrate(&points, Study { progress: steps, ..Study::default() });
+    let whole = Steps::default();
+    calibrate(&whole).unwrap();
+    let steps = whole.done.into_inner();
+    assert_eq!(whole.expected.into_inner(), steps);
+    // One linearisation alone simulates each point once for each of the six factors.
+    assert!(steps > 3 * 6);
+    for patience in [0, 4, steps / 2, steps - 1] {
+        let steps = Steps { patience: Some(patience), ..Steps::default() };
+        assert_eq!(calibrate(&steps).err(), Some(Error::Cancelled), "{patience}");
+    }
 }
 
 /// The points of a result file, on steps of 10 ms.

@@ -68,6 +68,7 @@ fn imports_point_down_the_layers() {
         "cli",
         "report",
         "study",
+        "accuracy",
         "cluster",
         "replica",
         "metrics",

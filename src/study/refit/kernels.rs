@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use statrs::statistics::{Data, OrderStatistics};
 
 use super::constants::scaled;
+use crate::accuracy::fit::{Fit, Loss, Model, Weight};
 use crate::cost::{Device, ExpertShard};
 use crate::deployment::BatchShape;
 use crate::error::{At, Result};
@@ -14,7 +15,6 @@ use crate::input::document::{self};
 use crate::input::table::Table;
 use crate::input::typed;
 use crate::profile::{Attention, Dtype, Experts, Hardware, Kernel, Kind, Library, Matrix};
-use crate::study::fit::{Linear, Weight, minimise};
 
 const TABLES: [&str; 7] =
     ["gemm", "moe", "attention-decode", "attention-prefill", "latent-decode", "latent-prefill", "all-reduce"];
@@ -200,6 +200,14 @@ fn parameters(kernels: &[Kernel]) -> Vec<(String, Value, bool)> {
     keys
 }
 
+struct Formulas<F>(F);
+
+impl<F: Fn(&[f64]) -> Vec<f64> + Sync> Model for Formulas<F> {
+    fn residuals(&self, parameters: &[f64]) -> Result<Vec<f64>> {
+        Ok(self.0(parameters))
+    }
+}
+
 /// Writes the fitted curves into the library. Returns the median error by architecture and table.
 pub(super) fn fit(folder: &Path, library: &mut Library) -> Result<IndexMap<String, f64>> {
     let mut devices = IndexMap::new();
@@ -232,9 +240,7 @@ pub(super) fn fit(folder: &Path, library: &mut Library) -> Result<IndexMap<Strin
             rows.iter().map(|row| (row.call.seconds(&devices[row.device]) / row.seconds).ln()).collect()
         };
         let (weights, priors) = (vec![Weight { sigma: 0.2, share: 0.2 }; rows.len()], vec![0.7; keys.len()]);
-        let best = minimise(vec![0.0; keys.len()], (&weights, &priors), 8, evaluate, |at, residuals| {
-            Linear::probe(at, residuals, evaluate)
-        });
+        let best = Fit::minimise(&Formulas(evaluate), &Loss { weights, priors }, 8)?;
         for table in TABLES {
             let sizes: Vec<f64> = rows
                 .iter()
@@ -244,7 +250,7 @@ pub(super) fn fit(folder: &Path, library: &mut Library) -> Result<IndexMap<Strin
                 .collect();
             errors.extend((!sizes.is_empty()).then(|| (format!("{architecture} {table}"), Data::new(sizes).median())));
         }
-        library.replace(Kind::Architecture, &architecture, tree(&best.at));
+        library.replace(Kind::Architecture, &architecture, tree(&best.parameters));
     }
     Ok(errors)
 }

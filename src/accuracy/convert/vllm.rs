@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::benchmark::{Benchmark, lengths};
-use super::replay::Latencies;
 use super::{Metric, enter};
+use crate::accuracy::statistics::Latencies;
+use crate::formats::Doubt;
 use crate::input::document::number;
 
 /// The spread assumed for lengths of real text, of which only the mean is saved.
@@ -47,8 +48,7 @@ pub(super) fn of_result(result: &Value) -> Benchmark {
     };
     (run.input_tokens, run.output_tokens) = (of("input"), of("output"));
     if result["dataset_name"].as_str().is_some_and(|name| !name.starts_with("random")) {
-        run.warnings
-            .push("only the mean lengths of its data set are saved, so a lognormal spread is assumed".to_owned());
+        run.warnings.push(Doubt::LengthSpreadAssumed);
     }
     run.enter_latencies(|latency, statistic| {
         let names: [&[&str]; 3] = [&["ttft"], &["tpot"], &["e2el", "e2e_latency"]];
@@ -78,8 +78,7 @@ fn use_details(result: &Value, run: &mut Benchmark) {
         }
     }
     if empty > 0 && run.requests == result["completed"].as_f64() {
-        let all = ttfts.len();
-        run.warnings.push(format!("{empty} of its {all} completed responses are empty, and its saved means count their TTFT as 0; they are left out here"));
+        run.warnings.push(Doubt::EmptyResponses { empty, completed: ttfts.len() });
         run.measured.extend(latencies.metrics());
     }
 }

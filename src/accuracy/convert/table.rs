@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
 use super::{Measurement, Metric, Metrics, enter};
 use crate::error::{At, Result, bail, ensure};
@@ -133,8 +134,8 @@ pub(super) fn read(mut table: Table, path: &Path) -> Result<Vec<Measurement>> {
         let (row, line) = (Row(&table), format!("line {}", table.line()));
         let id = row.text("id")?.unwrap_or_else(|| format!("row {}", points.len() + 1));
         let mut measured = Metrics::new();
-        for (metric, name) in Metric::ALL {
-            enter(&mut measured, metric, row.real(name).at(&line)?);
+        for metric in Metric::iter() {
+            enter(&mut measured, metric, row.real(metric.name()).at(&line)?);
         }
         let mut tree = row.scenario(&id).at(&line)?;
         let model = models.entry(row.text("model")?.unwrap_or_default()).or_insert_with_key(|name| {

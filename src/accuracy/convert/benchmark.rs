@@ -3,13 +3,17 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
-use super::{Measurement, Metric, Metrics, aiperf, enter, guidellm, vllm};
+use super::{Measurement, Metrics, aiperf, enter, guidellm, vllm};
+use crate::cluster::{Options, simulate_resolved};
+use crate::context::Context;
+use crate::deployment::ResolvedScenario;
 use crate::error::{At, Result, bail, ensure};
+use crate::formats::{Doubt, Latency};
 use crate::input::document::{merge, number, parse_json};
 use crate::input::read_text;
 use crate::scenario::Source;
-use crate::study::run;
 use crate::units::Bytes;
 
 const FILE_LIMIT: Bytes = Bytes(512e6);
@@ -29,7 +33,7 @@ pub(super) struct Benchmark {
     /// The KV pool that the server reported.
     pub kv_tokens: Option<f64>,
     pub measured: Metrics,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Doubt>,
 }
 
 /// Lengths with this mean, and this standard deviation if it is known.
@@ -45,7 +49,7 @@ pub(super) fn lengths(mean: Option<f64>, deviation: Option<f64>) -> Value {
 impl Benchmark {
     /// Enters the mean, median and p99 of TTFT, TPOT and end-to-end latency, by their positions in those lists.
     pub(super) fn enter_latencies(&mut self, figure: impl Fn(usize, usize) -> Option<f64>) {
-        for (latency, metrics) in Metric::LATENCIES.into_iter().enumerate() {
+        for (latency, metrics) in Latency::iter().map(Latency::metrics).enumerate() {
             for (statistic, metric) in metrics.into_iter().enumerate() {
                 enter(&mut self.measured, metric, figure(latency, statistic));
             }
@@ -54,13 +58,12 @@ impl Benchmark {
 
     pub(super) fn note_failures(&mut self, failed: Option<f64>) {
         if let Some(failed) = failed.filter(|&failed| failed > 0.0) {
-            self.warnings
-                .push(format!("{failed} requests failed or were cancelled; the load that they caused is not known"));
+            self.warnings.push(Doubt::FailedRequests { count: failed });
         }
     }
 
     /// The run on a set-up. The file gives the load and the lengths, and the scenario whatever it lacks.
-    pub(super) fn on(mut self, setup: &Source) -> Result<Measurement> {
+    pub(super) fn on(mut self, setup: &Source, context: &Context<'_>) -> Result<Measurement> {
         ensure!(!self.measured.is_empty(), "it holds no latency or throughput that can be compared");
         let mut workload = setup.get("workload").cloned().filter(Value::is_object).unwrap_or(json!({}));
         let stated = json!({"input_tokens": self.input_tokens, "output_tokens": self.output_tokens, "requests": self.requests.map(number)});
@@ -92,13 +95,16 @@ impl Benchmark {
                     has_load,
                     "it does not record its load; give `workload.concurrency` or `workload.rate` in the scenario"
                 );
-                self.warnings.push("it does not record its load, so the scenario's is used".to_owned());
+                self.warnings.push(Doubt::LoadFromScenario);
                 source.clone()
             }
             // A rate under a cap on concurrency is an open loop, unless the cap holds it back.
             (Some(rate), Some(cap)) if self.requests.is_none_or(|requests| cap < requests) => {
                 let closed = loaded(None, Some(cap))?;
-                if run(&closed).is_ok_and(|summary| summary.overall.throughput.requests_per_s < rate) {
+                let resolved = closed.resolve().and_then(|scenario| ResolvedScenario::new(scenario, context));
+                let run =
+                    resolved.and_then(|resolved| simulate_resolved(&resolved, Options::default(), &mut (), context));
+                if run.is_ok_and(|run| run.summary.overall.throughput.requests_per_s < rate) {
                     closed
                 } else {
                     loaded(Some(rate), None)?

@@ -5,9 +5,10 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::benchmark::{Benchmark, lengths};
-use super::replay::Latencies;
 use super::{Metric, enter};
+use crate::accuracy::statistics::Latencies;
 use crate::error::Result;
+use crate::formats::Doubt;
 use crate::input::table::Table;
 use crate::units::Time;
 
@@ -92,10 +93,7 @@ pub(super) fn of_records(records: &[Value]) -> Benchmark {
         concurrency: in_flight.max().map(f64::from),
         requests: Some(inputs.len() as f64),
         measured: latencies.metrics(),
-        warnings: vec![
-            "a per-request export does not record its load, so a closed loop of its peak concurrency is assumed"
-                .to_owned(),
-        ],
+        warnings: vec![Doubt::ClosedLoopAssumed],
         ..Benchmark::default()
     };
     let seconds = edges.first().zip(edges.last()).map(|(first, last)| (last.0 - first.0) as f64 / 1e9);

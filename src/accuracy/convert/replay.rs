@@ -4,32 +4,11 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::{Measurement, Metric, Metrics, enter, of_distributions};
+use super::{Measurement, Metric, Metrics, enter};
+use crate::accuracy::statistics::Latencies;
 use crate::error::{At, Result, bail, ensure};
 use crate::input::table::Table;
-use crate::metrics::Histogram;
 use crate::scenario::Source;
-use crate::units::Time;
-
-/// Latencies of single requests, gathered into our metrics.
-#[derive(Default)]
-pub(super) struct Latencies([Histogram; 3]);
-
-impl Latencies {
-    pub(super) fn add(&mut self, ttft_ms: Option<f64>, e2e_ms: Option<f64>, output_tokens: f64) {
-        let tpot =
-            ttft_ms.zip(e2e_ms).filter(|_| output_tokens > 1.0).map(|(ttft, e2e)| (e2e - ttft) / (output_tokens - 1.0));
-        for (histogram, value) in self.0.iter_mut().zip([ttft_ms, tpot, e2e_ms]) {
-            value.into_iter().for_each(|value| histogram.add(Time::from_ms(value), 1));
-        }
-    }
-
-    pub(super) fn metrics(&self) -> Metrics {
-        let mut metrics = of_distributions(self.0.each_ref().map(Histogram::distribution));
-        metrics.retain(|_, value| *value > 0.0);
-        metrics
-    }
-}
 
 pub(super) fn of_log(path: &Path, setup: &Source) -> Result<Measurement> {
     let mut source = setup.alone();

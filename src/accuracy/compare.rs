@@ -1,0 +1,132 @@
+//! One point's prediction beside its measurement.
+
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use strum::{Display, EnumIter, IntoEnumIterator};
+
+use super::measurement::Measurement;
+use super::statistics;
+use crate::cluster::{Options, simulate_resolved};
+use crate::context::Context;
+use crate::deployment::ResolvedScenario;
+use crate::error::{Error, Infeasible, Result};
+use crate::formats::{Doubt, Metrics};
+use crate::metrics::trust;
+use crate::scenario::{Role, Scenario, Source};
+
+/// What points are grouped by. All but the class describe the last pool on simulated hardware.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Display, EnumIter)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Label {
+    /// The model's name.
+    Model,
+    /// The device's name.
+    Hardware,
+    /// The name of the engine's profile.
+    Engine,
+    /// Colocated or disaggregated, and whether it speculates.
+    Mode,
+    /// The class of deployment whose error a summary quotes.
+    Class,
+}
+
+/// One point's prediction beside its measurement.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Compared {
+    /// The measurement's `id`.
+    pub id: String,
+    /// The scenario that was simulated.
+    pub scenario: Value,
+    /// Every metric, unless it was skipped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub predicted: Option<Metrics>,
+    /// Why it was not simulated. It serialises as its words.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "in_words")]
+    pub skipped: Option<Error>,
+    /// The measurement's figures.
+    pub measured: Metrics,
+    /// Predicted over measured, less one.
+    pub error: Metrics,
+    /// The groups that it counts in; none if it has no valid scenario or no simulated hardware.
+    pub labels: IndexMap<Label, String>,
+    /// What was assumed in reading it, or is wrong with its data.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Doubt>,
+}
+
+fn in_words<S: Serializer>(reason: &Option<Error>, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    reason.as_ref().map(Error::to_string).serialize(serializer)
+}
+
+/// Every metric of a scenario. It fails if most requests are refused, since the rest would look fast.
+pub(crate) fn predict(scenario: Scenario, context: &Context<'_>) -> Result<Metrics> {
+    let resolved = ResolvedScenario::new(scenario, context)?;
+    let summary = simulate_resolved(&resolved, Options::default(), &mut (), context)?.summary;
+    let requests = &summary.overall.requests;
+    match requests.reasons.first() {
+        Some((reason, _)) if requests.completed * 2 < requests.offered => {
+            Err(Infeasible::MostlyUnserved { reason: reason.to_string() }.into())
+        }
+        _ => Ok(statistics::of_summary(&summary)),
+    }
+}
+
+/// Simulates `scenario`, and sets the result beside the point's figures.
+pub(crate) fn compare(
+    point: &Measurement,
+    source: Option<&Source>,
+    scenario: Result<Scenario>,
+    context: &Context<'_>,
+) -> Compared {
+    let labels = scenario.as_ref().map(labels).unwrap_or_default();
+    let (predicted, skipped) = match scenario.and_then(|scenario| predict(scenario, context)) {
+        Ok(predicted) => (Some(predicted), None),
+        Err(reason) => (None, Some(reason)),
+    };
+    Compared {
+        id: point.id.clone(),
+        scenario: source.or(point.source.as_ref().ok()).map_or(Value::Null, |source| source.tree().clone()),
+        error: predicted.as_ref().map(|predicted| relative_errors(predicted, &point.measured)).unwrap_or_default(),
+        predicted,
+        skipped,
+        measured: point.measured.clone(),
+        labels,
+        warnings: point.warnings.clone(),
+    }
+}
+
+fn relative_errors(predicted: &Metrics, measured: &Metrics) -> Metrics {
+    measured.iter().filter_map(|(metric, measured)| Some((*metric, predicted.get(metric)? / measured - 1.0))).collect()
+}
+
+fn labels(scenario: &Scenario) -> IndexMap<Label, String> {
+    let Some((_, pool)) = scenario.served().last() else { return IndexMap::new() };
+    let value = |label| match label {
+        Label::Model => pool.model.name.clone(),
+        Label::Hardware => pool.hardware.name.clone(),
+        Label::Engine => pool.engine.name.clone(),
+        Label::Mode => {
+            let mode = if pool.role == Role::Colocated { "colocated" } else { "disaggregated" };
+            format!("{mode}{}", if pool.speculation.is_some() { ", speculative" } else { "" })
+        }
+        Label::Class => trust::class(scenario),
+    };
+    Label::iter().map(|label| (label, value(label))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::Metric;
+
+    #[test]
+    fn an_error_needs_both_figures_and_is_a_share_of_the_measured_one() {
+        let predicted = Metrics::from([(Metric::TtftMeanMs, 30.0), (Metric::TpotMeanMs, 5.0)]);
+        let measured = Metrics::from([(Metric::TtftMeanMs, 40.0), (Metric::E2eMeanMs, 900.0)]);
+        assert_eq!(relative_errors(&predicted, &measured), Metrics::from([(Metric::TtftMeanMs, -0.25)]));
+    }
+}
