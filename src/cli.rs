@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use self::arguments::{Cli, Command, Data, Judging, Listed, Overrides, Simulation};
 use self::output::{Output, print};
-use self::progress::{Bar, Watcher};
+use self::progress::Bar;
 use crate::error::{At, Result, bail, ensure};
 use crate::input::typed;
 use crate::metrics::Summary;
@@ -114,7 +114,8 @@ fn execute(command: Command) -> Result<bool> {
             let capacity = study::capacity(&source, study(&judging)).at(scenario.display())?;
             Output::open(&saving, &source.name(), "capacity", &bar)
                 .finish(&capacity, || Report::of_capacity(&capacity))?;
-            Ok(judging.passes([Some(&capacity.result)])? && (!judging.check || capacity.most() >= capacity.load.stated))
+            Ok(judging.passes([Some(&capacity.result)])?
+                && (!judging.check || capacity.most() >= capacity.stated.amount))
         }
         Command::Plan(Simulation { scenario, overrides, judging, saving }) => {
             let source = overrides.open(&scenario)?;
@@ -185,10 +186,15 @@ fn run(simulation: &Simulation, variant: Option<&str>, per_request: bool, bar: &
     }
     let scenario = source.resolve().at(path.display())?;
     let mut output = Output::open(saving, &source.name(), "run", bar);
-    let log = if per_request { Some(RequestLog::new(output.folder()?.stage("requests.csv"), &scenario)) } else { None };
-    let mut watcher = Watcher::new(bar, log);
-    let run = Study { runs: judging.runs, progress: &() }.run(&source, &mut watcher).at(path.display())?;
-    watcher.finish()?;
+    let study = Study { runs: judging.runs, progress: bar };
+    let run = if per_request {
+        let mut log = RequestLog::new(output.folder()?.stage("requests.csv"), &scenario);
+        let run = study.run(&source, &mut log).at(path.display())?;
+        log.finish()?;
+        run
+    } else {
+        study.run(&source, &mut ()).at(path.display())?
+    };
     output.finish(&run.summary, || Report::of_run(&run))?;
     judging.passes([Some(&run.summary)])
 }

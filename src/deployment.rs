@@ -6,6 +6,7 @@ mod diagnostics;
 mod division;
 mod drafter;
 mod kv;
+mod launch;
 mod layout;
 mod pool;
 mod resolved;

@@ -10,7 +10,7 @@ pub use infeasible::{Indivisible, Infeasible, MemoryShortfall};
 pub use problem::Problem;
 
 /// A result whose failure is an [`Error`].
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a scenario gave no result.
 #[derive(Debug, Clone, PartialEq)]

@@ -40,6 +40,7 @@
 #![warn(missing_docs)]
 
 mod accuracy;
+mod bisect;
 pub mod cli;
 pub mod cluster;
 mod context;

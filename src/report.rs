@@ -16,6 +16,7 @@ mod run_charts;
 mod sweep;
 mod sweep_charts;
 mod terminal;
+mod verdicts;
 mod words;
 
 pub use chart::Chart;
@@ -90,6 +91,10 @@ impl Report {
         files.extend(self.attachments.iter().cloned());
         files
     }
+}
+
+fn sentences<T: ToString>(statements: impl IntoIterator<Item = T>) -> Vec<String> {
+    statements.into_iter().map(|statement| statement.to_string()).collect()
 }
 
 /// Users' text without the control characters that would steer a terminal or break XML.

@@ -1,12 +1,15 @@
 //! A scenario with every choice made. Simulation, trust and launch commands all read this one resolution.
 
+use indexmap::IndexMap;
+
 use super::demand::Demand;
-use super::layout;
 use super::pool::Deployment;
 use super::run_plan::RunPlan;
 use super::tenant::{ResolvedTenant, RunLength};
+use super::{launch, layout};
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::random::combine;
 use crate::scenario::{Pool, Scenario};
 use crate::units::{Bandwidth, Time};
 
@@ -28,6 +31,8 @@ impl ResolvedScenario {
 
     pub(crate) fn new(mut scenario: Scenario, context: &Context<'_>) -> Result<Self> {
         context.keep_going()?;
+        // Studies and callers edit typed scenarios freely, so each is checked again before it runs.
+        scenario.check()?;
         let tenants = ResolvedTenant::all(&scenario, context)?;
         let demand = ResolvedTenant::combined_demand(&tenants);
         let mut deployments = Vec::new();
@@ -91,6 +96,20 @@ impl ResolvedScenario {
         }
         other.plan = RunPlan::new(&other.scenario, &other.deployments, &other.tenants);
         other
+    }
+
+    /// The same on the `index`th other seed.
+    pub(crate) fn on_other_seed(&self, index: u64) -> Self {
+        let mut other = self.clone();
+        // 48 bits survive any reader of JSON.
+        other.scenario.seed = combine(self.scenario.seed, index) >> 16;
+        other
+    }
+
+    /// The command that starts one replica, for each pool whose engine has a template.
+    pub(crate) fn launch_commands(&self) -> IndexMap<String, String> {
+        let commands = self.served().map(|(name, deployment)| (name.clone(), launch::command(deployment)));
+        commands.filter(|(_, command)| !command.is_empty()).collect()
     }
 
     /// The bandwidth of one replica's KV link.

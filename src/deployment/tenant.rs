@@ -6,7 +6,7 @@ use super::demand::Demand;
 use crate::context::Context;
 use crate::error::{At, Result, ensure};
 use crate::formats::trace::{Trace, TraceInfo};
-use crate::scenario::{Client, Distribution, Scenario, Slo, Tenant, Workload};
+use crate::scenario::{Client, Distribution, Load, Scenario, Slo, Tenant, Workload};
 use crate::units::{Rate, Time};
 
 /// When a workload stops sending.
@@ -127,6 +127,10 @@ impl ResolvedTenant {
         self.workload.rate.or_else(|| self.trace_info().filter(|_| self.replays()).map(|trace| Rate(trace.rate())))
     }
 
+    pub(crate) fn load(&self) -> Load {
+        self.rate().map_or(Load::Clients(self.workload.concurrency.unwrap_or(1)), Load::Rate)
+    }
+
     pub(crate) fn task_shape(&self) -> TaskShape {
         match &self.workload.session {
             None => TaskShape { turns: 1.0, calls_per_turn: 1.0, seconds_between_turns: 0.0 },
@@ -162,8 +166,10 @@ impl ResolvedTenant {
 
     /// The tenants' demands, each weighted by its rate or its clients.
     pub(crate) fn combined_demand(tenants: &[Self]) -> Demand {
-        let weight =
-            |tenant: &Self| tenant.rate().map_or(tenant.workload.concurrency.unwrap_or(1).into(), |rate| rate.0);
+        let weight = |tenant: &Self| match tenant.load() {
+            Load::Rate(rate) => rate.0,
+            Load::Clients(clients) => clients.into(),
+        };
         let total: f64 = tenants.iter().map(weight).sum();
         let mut sum = Demand { clients: Some(0), ..Demand::default() };
         for tenant in tenants {

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure, within};
 
+const FACTOR_RANGE: std::ops::RangeInclusive<f64> = 0.01..=100.0;
+
 /// Factors on the default times. 1 changes nothing, and no factor takes a kernel past its datasheet peak.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -73,8 +75,15 @@ impl Calibration {
         [self.floor_time, self.weight_time, self.sequence_time, self.compute_time, self.launch_time, self.frontend_time]
     }
 
+    /// The same with every time `slowdown` times as long, as far as a factor may go, and without the record of a fit.
+    pub(crate) fn slowed(&self, slowdown: f64) -> Self {
+        let factors =
+            self.factors().map(|factor| (factor * slowdown).clamp(*FACTOR_RANGE.start(), *FACTOR_RANGE.end()));
+        Self { tuned: self.tuned, ..Self::from_factors(factors) }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         ensure!(self.format == 1, "format: this release reads format 1, not {}", self.format);
-        Self::FACTORS.into_iter().zip(self.factors()).try_for_each(|(key, factor)| within(key, factor, 0.01..=100.0))
+        Self::FACTORS.into_iter().zip(self.factors()).try_for_each(|(key, factor)| within(key, factor, FACTOR_RANGE))
     }
 }

@@ -29,7 +29,7 @@ impl Reference {
     }
 
     /// Whether it is `other` with overrides.
-    pub fn builds_on(&self, other: &Self) -> bool {
+    pub(crate) fn builds_on(&self, other: &Self) -> bool {
         self.0.get("base") == Some(&other.0)
     }
 

@@ -2,20 +2,20 @@
 
 use super::chart::{Axis, Body, Chart, Panel, Series, Spacing, Style};
 use super::words::{self, Tail, count};
-use super::{Report, Table, run_charts};
-use crate::scenario::Mode;
+use super::{Report, Table, run_charts, sentences};
 use crate::study::{Candidate, Planned};
 use crate::units::figure;
 
 impl Report {
     /// Of a plan.
     pub fn of_plan(plan: &Planned) -> Self {
-        let mut report = Self { title: plan.name.clone(), assumptions: plan.assumptions.clone(), ..Self::default() };
-        let ruled_out = plan.ruled_out.iter().map(|(design, reason)| vec![design.clone(), reason.clone()]);
+        let mut report =
+            Self { title: plan.name.clone(), assumptions: sentences(&plan.assumptions), ..Self::default() };
+        let ruled_out = plan.ruled_out.iter().map(|(design, reason)| vec![design.clone(), reason.to_string()]);
         let ruled_out =
             Table::new("Ruled out", &["ruled out", "reason"], ruled_out, if plan.best.is_some() { 0 } else { 8 });
         let Some(best) = &plan.best else {
-            return Self { answer: plan.infeasible.iter().cloned().collect(), tables: vec![ruled_out], ..report };
+            return Self { answer: sentences(&plan.infeasible), tables: vec![ruled_out], ..report };
         };
         report.answer = answer(plan, best);
         report.tables.push(candidates(plan, best));
@@ -42,9 +42,9 @@ fn answer(plan: &Planned, best: &Candidate) -> Vec<String> {
         |usd| format!("at {} an hour", words::price(&best.result, Some(usd))),
     );
     let size = format!("{}: {} devices {price}", best.name, count(best.devices));
-    let mut sentences = vec![match best.max_load {
-        Some(load) => format!("The most within the budget is {} on {size}.", plan.load.describe(load)),
-        None => format!("The cheapest design for {} is {size}.", plan.load.describe(plan.load.stated)),
+    let mut answer = vec![match best.max_load {
+        Some(load) => format!("The most within the budget is {load} on {size}."),
+        None => format!("The cheapest design for {} is {size}.", plan.stated),
     }];
     let range = match plan.device_range {
         Some((fewest, Some(most))) if fewest == most => {
@@ -59,9 +59,8 @@ fn answer(plan: &Planned, best: &Candidate) -> Vec<String> {
         ),
         None => String::new(),
     };
-    sentences.push(format!("It met the SLO on each of {} fresh seeds.{range}", best.confirmed_on_seeds));
+    answer.push(format!("It met the SLO on each of {} fresh seeds.{range}", best.confirmed_on_seeds));
     if let Some(other) = plan.candidates.iter().find(|other| other.mode != best.mode) {
-        let kind = if other.mode == Mode::Colocated { "colocated" } else { "disaggregated" };
         let worth = other.max_load.map_or_else(
             || {
                 format!(
@@ -70,20 +69,20 @@ fn answer(plan: &Planned, best: &Candidate) -> Vec<String> {
                     words::price(&other.result, other.usd_per_hour)
                 )
             },
-            |load| plan.load.describe(load),
+            |load| load.to_string(),
         );
-        sentences.push(format!("The best {kind} design is {}: {worth}.", other.name));
+        answer.push(format!("The best {} design is {}: {worth}.", other.mode, other.name));
     }
     let unpriced =
         plan.candidates.iter().filter_map(|candidate| Some((candidate, candidate.break_even_usd_per_device_hour?)));
     if let Some((candidate, price)) = unpriced.max_by(|a, b| a.1.total_cmp(&b.1)) {
-        sentences.push(format!(
+        answer.push(format!(
             "{} has no known price, and breaks even at {} per device-hour.",
             candidate.name,
             words::usd(price)
         ));
     }
-    sentences
+    answer
 }
 
 fn candidates(plan: &Planned, best: &Candidate) -> Table {
@@ -100,7 +99,7 @@ fn candidates(plan: &Planned, best: &Candidate) -> Table {
             count(candidate.devices),
             words::price(&candidate.result, candidate.usd_per_hour),
         ];
-        row.extend(candidate.max_load.map(figure).into_iter().chain([
+        row.extend(candidate.max_load.map(|load| figure(load.amount)).into_iter().chain([
             ttft,
             tpot,
             attainment,
@@ -111,8 +110,8 @@ fn candidates(plan: &Planned, best: &Candidate) -> Table {
     let [ttft, tpot, _, _, attainment] = tail.header();
     let header = ["design", "devices", "$/h"]
         .into_iter()
-        .chain(best.max_load.map(|_| plan.load.unit()))
         .map(str::to_owned)
+        .chain(best.max_load.map(|load| load.unit.to_string()))
         .chain([ttft, tpot, attainment, String::new()]);
     Table {
         title: "Candidates".to_owned(),

@@ -1,36 +1,16 @@
 //! The reports of `sweep`, `compare` and `capacity`.
 
+use serde_json::json;
+use strum::IntoEnumIterator;
+
 use super::words::{self, Tail};
-use super::{Report, Table, run_charts, sweep_charts, to_csv};
-use crate::input::document::{get, plain};
+use super::{Report, Table, run_charts, sentences, sweep_charts, to_csv};
+use crate::input::document::plain;
 use crate::metrics::Summary;
-use crate::study::{Capacity, Comparison, Sweep, SweepPoint};
+use crate::study::{Capacity, Comparison, Figure, Sweep, SweepPoint, TotalLoad};
 use crate::units::{figure, percent};
 
 const PRINTED_POINTS: usize = 40;
-/// The figures of each point in `points.csv`.
-const COLUMNS: [&str; 20] = [
-    "load",
-    "devices",
-    "ttft_ms.mean",
-    "ttft_ms.p50",
-    "ttft_ms.p95",
-    "ttft_ms.p99",
-    "tpot_ms.mean",
-    "tpot_ms.p50",
-    "tpot_ms.p95",
-    "tpot_ms.p99",
-    "e2e_ms.mean",
-    "e2e_ms.p50",
-    "e2e_ms.p95",
-    "e2e_ms.p99",
-    "throughput.requests_per_s",
-    "throughput.output_tokens_per_s",
-    "slo.attainment",
-    "slo.goodput_per_s",
-    "cost.usd_per_hour",
-    "cost.usd_per_million_output_tokens",
-];
 
 pub(super) fn results(sweep: &Sweep) -> impl Iterator<Item = (&SweepPoint, &Summary)> + Clone {
     sweep.points.iter().filter_map(|point| Some((point, point.result.as_ref()?)))
@@ -71,25 +51,20 @@ fn points_table(title: &str, sweep: &Sweep, printed: usize) -> Table {
 }
 
 fn points_csv(sweep: &Sweep) -> String {
-    let keys = || sweep.axes.iter().map(|axis| axis.key.as_str());
-    let header = ["name"].into_iter().chain(keys()).chain(COLUMNS).chain(["infeasible"]).map(str::to_owned).collect();
+    let mut header = vec!["name".to_owned()];
+    header.extend(sweep.axes.iter().map(|axis| axis.key.clone()));
+    header.extend(["load", "devices"].map(str::to_owned));
+    header.extend(sentences(Figure::iter()));
+    header.push("infeasible".to_owned());
     let row = |point: &SweepPoint| {
-        let mut tree = serde_json::json!(point.result.as_ref().map(|result| &result.overall));
-        if let Some(result) = &point.result {
-            crate::input::document::merge(
-                &mut tree,
-                &serde_json::json!({"load": result.load, "devices": result.devices, "cost": result.cost}),
-            );
-        }
-        let figures =
-            COLUMNS.map(|path| get(&tree, path).filter(|value| !value.is_null()).map(plain).unwrap_or_default());
-        let set = keys().map(|key| point.set.get(key).map(plain).unwrap_or_default());
-        [point.name.clone()]
-            .into_iter()
-            .chain(set)
-            .chain(figures)
-            .chain([point.infeasible.clone().unwrap_or_default()])
-            .collect()
+        let result = point.result.as_ref();
+        let mut row = vec![Some(point.name.clone())];
+        row.extend(sweep.axes.iter().map(|axis| axis.value_in(&point.set)));
+        row.push(result.map(|result| plain(&json!(result.load))));
+        row.push(result.map(|result| result.devices.to_string()));
+        row.extend(Figure::iter().map(|figure| Some(json!(figure.of(result?)?).to_string())));
+        row.push(point.infeasible.clone());
+        row.into_iter().map(Option::unwrap_or_default).collect()
     };
     to_csv(std::iter::once(header).chain(sweep.points.iter().map(row)))
 }
@@ -110,9 +85,8 @@ impl Report {
         for trust in distinct(results(sweep).map(|(_, result)| words::trust(&result.trust)).collect()) {
             self.fact("Trust", trust);
         }
-        let noise = results(sweep).filter_map(|(_, result)| {
-            Some((result.noise.as_ref()?.runs, result.noise.as_ref()?.intervals.get("e2e_ms.p95")?))
-        });
+        let noise = results(sweep)
+            .filter_map(|(_, result)| Some((result.noise.as_ref()?.runs, Figure::E2eP95.interval(result)?)));
         if let Some((runs, width)) =
             noise.map(|(runs, interval)| (runs, interval.high / interval.mean - 1.0)).max_by(|a, b| a.1.total_cmp(&b.1))
         {
@@ -143,7 +117,7 @@ impl Report {
     pub fn of_sweep(sweep: &Sweep) -> Self {
         let value = |index: usize| {
             let (axis, point) = (sweep.axes.first()?, sweep.points.get(index)?);
-            Some(format!("{} {}", axis.label(), plain(point.set.get(&axis.key)?)))
+            Some(format!("{} {}", axis.label(), axis.value_in(&point.set)?))
         };
         let sentence = |series: &crate::study::Series| {
             let knee = series.knee.and_then(value).map(|at| format!("the knee is at {at}"));
@@ -187,8 +161,8 @@ impl Report {
         let (stated, curves) = (&comparison.stated, comparison.across_load.as_ref().unwrap_or(&comparison.stated));
         let mut report = Self {
             title: stated.name.clone(),
-            answer: comparison.answer.clone(),
-            warnings: comparison.warnings.clone(),
+            answer: sentences(&comparison.answer),
+            warnings: sentences(&comparison.warnings),
             ..Self::default()
         };
         let designs: Vec<(String, &Summary)> = comparison.featured().collect();
@@ -206,7 +180,7 @@ impl Report {
             Table::new(
                 "Verdicts",
                 &["verdict"],
-                comparison.verdicts.iter().map(|verdict| vec![verdict.sentence.clone()]),
+                comparison.verdicts.iter().map(|verdict| vec![verdict.to_string()]),
                 0,
             ),
         ];
@@ -224,13 +198,13 @@ impl Report {
         let goal = if limited { "within the SLO" } else { "before it falls behind" };
         let answer = if most > 0.0 {
             let at_least = if capacity.limited_by.is_none() { "at least " } else { "" };
-            format!("This deployment holds {at_least}{} {goal}.", capacity.load.describe(most))
+            format!("This deployment holds {at_least}{} {goal}.", TotalLoad { amount: most, ..capacity.stated })
         } else {
             "This deployment meets the SLO at no load.".to_owned()
         };
         let mut report = Self {
             title: result.name.clone(),
-            answer: vec![answer, capacity.reason.clone()],
+            answer: vec![answer, capacity.reason.to_string()],
             charts: sweep_charts::all(&capacity.curve),
             ..Self::default()
         };

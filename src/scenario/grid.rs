@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::workload::Load;
 use crate::error::{At, Result, bail, ensure};
 use crate::input::document::{number, parse_yaml, plain};
 use crate::input::typed;
@@ -34,6 +35,12 @@ pub struct Point {
 }
 
 impl Point {
+    /// Its variant and its values of these swept keys, in words.
+    pub(crate) fn name(&self, axes: &[Axis]) -> String {
+        let values = axes.iter().filter_map(|axis| Some(format!("{} {}", axis.label(), axis.value_in(&self.set)?)));
+        self.variant.iter().cloned().chain(values).collect::<Vec<_>>().join(", ")
+    }
+
     /// The same with more overrides, which win and come last.
     #[must_use]
     pub(crate) fn and(&self, more: &Overrides) -> Self {
@@ -75,6 +82,20 @@ impl Axis {
         };
         ensure!(!values.is_empty(), "the list is empty");
         Ok(Self { key: key.to_owned(), values })
+    }
+
+    /// The override that gives a tenant this load, or else the scenario's own workload.
+    pub(crate) fn load_override(tenant: Option<&str>, load: Load) -> (String, Value) {
+        let section = tenant.map_or_else(|| "workload".to_owned(), |tenant| format!("tenants.{tenant}.workload"));
+        match load {
+            Load::Rate(rate) => (format!("{section}.rate"), format!("{}/s", rate.0).into()),
+            Load::Clients(clients) => (format!("{section}.concurrency"), clients.into()),
+        }
+    }
+
+    /// Its value among some overrides, as the user wrote it.
+    pub(crate) fn value_in(&self, overrides: &Overrides) -> Option<String> {
+        overrides.get(&self.key).map(plain)
     }
 
     /// Whether it is a workload's rate or concurrency.

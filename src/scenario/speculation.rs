@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
+use crate::bisect::bisect;
 use crate::error::{Result, ensure, within};
 use crate::input::typed;
 use crate::profile::{Model, Profile};
@@ -92,12 +93,9 @@ impl Speculation {
                 .collect()
         };
         if let Some(length) = self.accepted_length {
-            let (mut low, mut high) = (0.0, 1.0);
-            for _ in 0..60 {
-                let rate = f64::midpoint(low, high);
-                *(if 1.0 + chain(&[rate]).iter().sum::<f64>() < length { &mut low } else { &mut high }) = rate;
-            }
-            return chain(&[high]);
+            let between = |enough: f64, short: f64| (enough - short > 1e-15).then(|| enough.midpoint(short));
+            let rate = bisect(1.0, 0.0, between, |rate| 1.0 + chain(&[rate]).iter().sum::<f64>() >= length);
+            return chain(&[rate]);
         }
         match (&self.acceptance, self.method) {
             (Some(rates), _) => chain(&rates.iter().map(|rate| rate.0).collect::<Vec<_>>()),

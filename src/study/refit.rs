@@ -122,7 +122,7 @@ pub fn refit(measurements: &[Measurement], kernel_tables: Option<&Path>, study: 
     let kernel_errors = kernel_tables.map(|folder| kernels::fit(folder, &mut library)).transpose()?.unwrap_or_default();
     let constants = Constants::built_in();
     let context = study.context();
-    let points = study.each(measurements, |measurement| Point::new(measurement, &context));
+    let points = study.context().each(measurements, |measurement| Point::new(measurement, &context));
     let fitted: Vec<&Point<'_>> =
         points.iter().filter(|point| point.fitted && constants.covers(&point.scopes)).collect();
     // The point that each residual belongs to.
@@ -149,7 +149,7 @@ pub fn refit(measurements: &[Measurement], kernel_tables: Option<&Path>, study: 
         let mut folds: Vec<u64> = points.iter().map(fold_of).collect();
         folds.sort_unstable();
         folds.dedup();
-        let libraries = study.each(&folds, |&fold| {
+        let libraries = study.context().each(&folds, |&fold| {
             let without = |(weight, (point, _)): (&Weight, &(&Point<'_>, f64))| {
                 if fold_of(point) == fold { Weight { share: 0.0, ..*weight } } else { *weight }
             };
@@ -165,7 +165,7 @@ pub fn refit(measurements: &[Measurement], kernel_tables: Option<&Path>, study: 
             )
         });
         let library = |point: &Point<'_>| &libraries[folds.partition_point(|&fold| fold < fold_of(point))];
-        Validation::new(study.each(&points, |point| point.compare(library(point), &context)))
+        Validation::new(study.context().each(&points, |point| point.compare(library(point), &context)))
     };
     let hash = |name: &str| name.bytes().fold(0, |hash, byte| combine(hash, byte.into()));
     let other_deployments = cross_validate(&|point| hash(&point.groups[0]) % DEPLOYMENT_FOLDS);
@@ -181,7 +181,7 @@ pub fn refit(measurements: &[Measurement], kernel_tables: Option<&Path>, study: 
             format!("{header}\n{}", to_yaml(library.file(kind, name)?)),
         ));
     }
-    let fitted = Validation::new(study.each(&points, |point| point.compare(&library, &context)));
+    let fitted = Validation::new(study.context().each(&points, |point| point.compare(&library, &context)));
     Ok(Refitted { format: 1, kernel_errors, fitted, other_deployments, other_models, files })
 }
 

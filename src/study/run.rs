@@ -1,41 +1,22 @@
 //! One scenario, run once or on several seeds.
 
-use indexmap::IndexMap;
-use rayon::prelude::*;
-use serde_json::json;
-use statrs::distribution::{ContinuousCDF, StudentsT};
-use statrs::statistics::Statistics;
-
-use crate::cluster::{Observer, Options, Run, simulate};
+use super::noise;
+use crate::cluster::{Observer, Options, Run, simulate_resolved};
 use crate::context::{Context, Progress};
+use crate::deployment::ResolvedScenario;
 use crate::error::Result;
-use crate::input::document;
-use crate::metrics::{Interval, Noise, Summary};
-use crate::random::combine;
-use crate::scenario::Source;
+use crate::metrics::{Outcome, Summary};
+use crate::scenario::{Scenario, Source};
 
-/// The figures that get a confidence interval.
-const INTERVALS: [&str; 12] = [
-    "ttft_ms.mean",
-    "ttft_ms.p95",
-    "ttft_ms.p99",
-    "tpot_ms.mean",
-    "tpot_ms.p95",
-    "tpot_ms.p99",
-    "e2e_ms.mean",
-    "e2e_ms.p95",
-    "e2e_ms.p99",
-    "throughput.output_tokens_per_s",
-    "slo.attainment",
-    "slo.goodput_per_s",
-];
+/// A lone run reports a step of progress for this many requests.
+const REQUESTS_PER_STEP: u64 = 1 << 12;
 
 /// Settings that every study shares.
 #[derive(Clone, Copy)]
 pub struct Study<'a> {
     /// Seeds per point. More than one gives confidence intervals.
     pub runs: u32,
-    /// Who to tell.
+    /// Hears how far the study has come, and can cancel it.
     pub progress: &'a dyn Progress,
 }
 
@@ -47,61 +28,95 @@ impl Default for Study<'_> {
 
 /// Runs a scenario once, and summarises it.
 pub fn run(source: &Source) -> Result<Summary> {
-    Ok(once(source, &mut ())?.summary)
+    Ok(Study::default().run(source, &mut ())?.summary)
 }
 
-fn once(source: &Source, observer: &mut dyn Observer) -> Result<Run> {
-    simulate(&source.resolve()?, Options::default(), observer)
-}
-
-/// The scenario on its `index`th other seed.
-pub(super) fn reseeded(source: &Source, index: u64) -> Result<Source> {
-    let seed = source.get("seed").and_then(serde_json::Value::as_u64).unwrap_or(1);
-    source.with("seed", combine(seed, index) >> 16)
-}
-
-impl Study<'_> {
-    /// Runs a scenario on its own seed, and on `runs - 1` others for the confidence intervals.
+impl<'a> Study<'a> {
+    /// Runs a scenario on its own seed, which the observer follows, and on `runs - 1` others for confidence intervals.
     pub fn run(&self, source: &Source, observer: &mut dyn Observer) -> Result<Run> {
-        let mut first = once(source, observer)?;
-        if self.runs > 1 {
-            let others = (1..self.runs).into_par_iter().map(|index| run(&reseeded(source, index.into())?));
-            let all: Vec<Summary> =
-                rayon::iter::once(Ok(first.summary.clone())).chain(others).collect::<Result<_>>()?;
-            first.summary.noise = Some(noise(&all));
-        }
-        Ok(first)
+        let runner = self.runner();
+        let resolved = runner.resolve(source.resolve()?)?;
+        let mut counter = RequestCounter { observer, progress: self.progress, ended: 0, steps_left: 0 };
+        let mut run = simulate_resolved(&resolved, Options::default(), &mut counter, &runner.context)?;
+        counter.finish_steps();
+        runner.add_noise(&mut run.summary, &resolved)?;
+        Ok(run)
     }
 
-    pub(super) fn context(&self) -> Context<'_> {
+    pub(super) fn context(&self) -> Context<'a> {
         Context::new(self.progress)
     }
 
-    pub(super) fn summary(&self, source: &Source) -> Result<Summary> {
-        Ok(self.run(source, &mut ())?.summary)
-    }
-
-    /// Maps over `items` in parallel, keeping their order and reporting progress.
-    pub(super) fn each<'t, T: Sync, U: Send>(&self, items: &'t [T], work: impl Fn(&'t T) -> U + Sync) -> Vec<U> {
-        self.context().each(items, work)
+    pub(super) fn runner(&self) -> Runner<'a> {
+        Runner { context: self.context(), runs: self.runs }
     }
 }
 
-/// Student's 95% interval of each figure's mean over the seeds.
-fn noise(runs: &[Summary]) -> Noise {
-    let trees: Vec<_> = runs.iter().map(|run| json!(run.overall)).collect();
-    let count = runs.len() as f64;
-    let spread =
-        StudentsT::new(0.0, 1.0, count - 1.0).expect("there are two runs or more").inverse_cdf(0.975) / count.sqrt();
-    let interval = |path: &str| {
-        let values: Vec<f64> = trees.iter().map(|tree| document::get(tree, path)?.as_f64()).collect::<Option<_>>()?;
-        let (mean, half) = ((&values).mean(), spread * (&values).std_dev());
-        Some((path.to_owned(), Interval { mean, low: (mean - half).max(0.0), high: mean + half }))
-    };
-    let slo_met = runs.iter().map(|run| run.overall.slo.as_ref().map(|slo| u32::from(slo.met))).sum();
-    Noise {
-        runs: runs.len() as u32,
-        slo_met,
-        intervals: INTERVALS.into_iter().filter_map(interval).collect::<IndexMap<_, _>>(),
+/// Makes the runs of one study.
+pub(super) struct Runner<'a> {
+    pub context: Context<'a>,
+    runs: u32,
+}
+
+impl Runner<'_> {
+    pub(super) fn resolve(&self, scenario: Scenario) -> Result<ResolvedScenario> {
+        ResolvedScenario::new(scenario, &self.context)
+    }
+
+    pub(super) fn once(&self, resolved: &ResolvedScenario) -> Result<Summary> {
+        Ok(simulate_resolved(resolved, Options::default(), &mut (), &self.context)?.summary)
+    }
+
+    /// A result to show the user, with confidence intervals if the study asks for them.
+    pub(super) fn reported(&self, resolved: &ResolvedScenario) -> Result<Summary> {
+        let mut summary = self.once(resolved)?;
+        self.add_noise(&mut summary, resolved)?;
+        Ok(summary)
+    }
+
+    fn add_noise(&self, first: &mut Summary, resolved: &ResolvedScenario) -> Result<()> {
+        if self.runs > 1 {
+            let seeds: Vec<u64> = (1..self.runs.into()).collect();
+            let others = self.context.each(&seeds, |&index| self.once(&resolved.on_other_seed(index)));
+            let others: Vec<Summary> = others.into_iter().collect::<Result<_>>()?;
+            first.noise = Some(noise::of(&std::iter::once(&*first).chain(&others).collect::<Vec<_>>()));
+        }
+        Ok(())
+    }
+}
+
+/// Turns a run's requests into steps of progress, on their way to the caller's observer.
+struct RequestCounter<'a> {
+    observer: &'a mut dyn Observer,
+    progress: &'a dyn Progress,
+    ended: u64,
+    steps_left: u64,
+}
+
+impl RequestCounter<'_> {
+    /// The expected number of requests is an estimate, so some announced steps may be left.
+    fn finish_steps(&mut self) {
+        for _ in 0..std::mem::take(&mut self.steps_left) {
+            self.progress.advance();
+        }
+    }
+}
+
+impl Observer for RequestCounter<'_> {
+    fn begin(&mut self, expected: u64) {
+        self.finish_steps();
+        self.steps_left = expected / REQUESTS_PER_STEP + 1;
+        self.progress.expect(self.steps_left);
+        self.observer.begin(expected);
+    }
+
+    #[inline]
+    fn ended(&mut self, outcome: &Outcome) {
+        self.ended += 1;
+        if self.ended.is_multiple_of(REQUESTS_PER_STEP) && self.steps_left > 1 {
+            self.steps_left -= 1;
+            self.progress.advance();
+        }
+        self.observer.ended(outcome);
     }
 }

@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::Study;
+use super::points::{Job, SweepPoint, run_points};
+use super::run::Study;
 use crate::error::{At, Error, Result, bail, ensure};
-use crate::input::document::plain;
 use crate::metrics::Summary;
-use crate::scenario::{Axis, Point, Source};
+use crate::scenario::{Axis, Source};
 use crate::units::Bytes;
 
 const FILE_LIMIT: Bytes = Bytes(2e9);
@@ -34,29 +33,11 @@ impl std::str::FromStr for Shard {
     }
 }
 
-/// One setting and its result.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct SweepPoint {
-    /// Its variant and swept values, in words.
-    pub name: String,
-    /// Its position in the whole sweep.
-    pub index: usize,
-    /// The line of a chart that it lies on: its variant, and its values of all swept keys but the first.
-    pub series: String,
-    /// Its overrides.
-    pub set: IndexMap<String, Value>,
-    /// Unless it cannot run.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub result: Option<Summary>,
-    /// Why it cannot.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub infeasible: Option<String>,
-}
-
 /// The marked points of one line, by their positions in the whole sweep.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Series {
-    /// Its name.
+    /// Its variant and its fixed values, in words.
     pub name: String,
     /// Along a load, the point with the most throughput per unit of latency, if latency outgrows throughput after it.
     pub knee: Option<usize>,
@@ -66,6 +47,7 @@ pub struct Series {
 
 /// The result of `sweep`, or of one shard of it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Sweep {
     /// The version of this document's format.
     pub format: u32,
@@ -78,56 +60,12 @@ pub struct Sweep {
     /// Set if these are not all of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
-    /// In order.
+    /// Variant by variant, with the file's first swept key changing fastest.
     pub points: Vec<SweepPoint>,
     /// In order of first appearance.
     pub series: Vec<Series>,
     /// The scenario with its sweep and variants.
     pub scenario: Source,
-}
-
-/// A point to run, with its place in the sweep.
-pub(super) struct Job {
-    pub index: usize,
-    pub point: Point,
-    pub source: Result<Source>,
-}
-
-/// The swept keys, with a load first.
-pub(super) fn ordered_axes(source: &Source) -> Result<Vec<Axis>> {
-    Ok(source.grid()?.axes())
-}
-
-/// Runs each job. If the input is wrong for all of a variant or of a swept value, that is the user's mistake and not a finding.
-pub(super) fn run_all(jobs: &[Job], axes: &[Axis], study: Study<'_>) -> Result<Vec<SweepPoint>> {
-    let results = study.each(jobs, |job| study.summary(job.source.as_ref().map_err(Clone::clone)?));
-    let describe = |job: &Job, axes: &[Axis]| {
-        let values =
-            axes.iter().filter_map(|axis| Some(format!("{} {}", axis.label(), plain(job.point.set.get(&axis.key)?))));
-        job.point.variant.iter().cloned().chain(values).collect::<Vec<_>>().join(", ")
-    };
-    for (job, error) in jobs.iter().zip(&results).filter_map(|(job, result)| {
-        Some((job, result.as_ref().err().filter(|error| matches!(error, Error::Input(_)))?))
-    }) {
-        let all_wrong = |alike: &dyn Fn(&Job) -> bool| {
-            jobs.iter().zip(&results).all(|(other, result)| !alike(other) || matches!(result, Err(Error::Input(_))))
-        };
-        let same_value = |axis: &Axis, other: &Job| other.point.set.get(&axis.key) == job.point.set.get(&axis.key);
-        if all_wrong(&|other| other.point.variant == job.point.variant)
-            || axes.iter().any(|axis| all_wrong(&|other| same_value(axis, other)))
-        {
-            return Err(error.clone().at(format_args!("at `{}`", describe(job, axes))));
-        }
-    }
-    let point = |(job, result): (&Job, Result<Summary>)| SweepPoint {
-        name: describe(job, axes),
-        index: job.index,
-        series: describe(job, axes.get(1..).unwrap_or_default()),
-        set: job.point.set.clone(),
-        infeasible: result.as_ref().err().map(Error::to_string),
-        result: result.ok(),
-    };
-    Ok(jobs.iter().zip(results).map(point).collect())
 }
 
 impl Sweep {
@@ -204,18 +142,19 @@ impl Sweep {
 
 /// Runs every combination of the swept values once per variant, or one shard of them.
 pub fn sweep(source: &Source, shard: Option<Shard>, study: Study<'_>) -> Result<Sweep> {
-    let (axes, points) = (ordered_axes(source)?, source.grid()?.points()?);
+    let (runner, grid) = (study.runner(), source.grid()?);
+    let (axes, points) = (grid.axes(), grid.points()?);
     ensure!(
         !axes.is_empty() || points[0].variant.is_some(),
         "there is nothing to vary; add a `sweep` section, or `--vary workload.rate=2/s,4/s,8/s`"
     );
     let size = points.len();
-    let own = points
-        .into_iter()
-        .enumerate()
-        .filter(|(index, _)| shard.is_none_or(|shard| index % shard.of == shard.index % shard.of));
-    let jobs: Vec<Job> = own.map(|(index, point)| Job { index, source: source.at(&point), point }).collect();
-    let points = run_all(&jobs, &axes, study)?;
+    let mut jobs = Job::numbered(points);
+    if let Some(shard) = shard {
+        jobs.retain(|job| job.index % shard.of == shard.index % shard.of);
+    }
+    let run = |job: &Job| runner.reported(&runner.resolve(source.at(&job.point)?.resolve()?)?);
+    let points = run_points(&jobs, &axes, &runner.context, run)?;
     let whole = Sweep::new(source, axes, points);
     Ok(if shard.is_some() { Sweep { size, shard, series: Vec::new(), ..whole } } else { whole })
 }

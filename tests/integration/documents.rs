@@ -80,6 +80,7 @@ fn imports_point_down_the_layers() {
         "context",
         "formats",
         "input",
+        "bisect",
         "random",
         "error",
         "units",

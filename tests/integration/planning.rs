@@ -83,11 +83,15 @@ fn compare_names_the_winner_and_the_load_at_which_it_flips() {
     )
     .unwrap();
     assert!(
-        comparison.answer[0].contains("fast wins") && comparison.answer[0].contains("decode steps"),
+        comparison.answer[0].to_string().contains("fast wins")
+            && comparison.answer[0].to_string().contains("decode steps"),
         "{:?}",
         comparison.answer
     );
-    assert!(comparison.answer[1].contains("wide leads at rate 12/s") && comparison.warnings[0].contains("unequal"));
+    assert!(
+        comparison.answer[1].to_string().contains("wide leads at rate 12/s")
+            && comparison.warnings[0].to_string().contains("unequal")
+    );
     let stated = study::compare(&[scenario], Study::default()).unwrap();
     let [first, second] = [0, 1].map(|index| stated.stated.points[index].result.as_ref().unwrap().overall.tokens);
     assert_eq!((stated.stated.points.len(), first), (2, second));
@@ -99,7 +103,7 @@ fn a_difference_within_the_models_error_is_too_close_to_call() {
     let designs = ["3.35 TB/s", "3.45 TB/s"].map(|bandwidth| {
         source(SMALL, &[&format!("name={bandwidth}"), &format!("pools.main.hardware.bandwidth={bandwidth}")])
     });
-    assert!(study::compare(&designs, Study::default()).unwrap().answer[0].contains("too close to call"));
+    assert!(study::compare(&designs, Study::default()).unwrap().answer[0].to_string().contains("too close to call"));
 }
 
 #[test]
@@ -110,7 +114,7 @@ fn capacity_is_where_theory_puts_it() {
         .unwrap();
     let capacity = study::capacity(&open, Study::default()).unwrap();
     assert_near(capacity.most(), 3.0, 0.04);
-    assert_eq!(capacity.limited_by.as_deref(), Some("ttft"));
+    assert_eq!(json!(capacity.limited_by), "ttft");
     let closed = single_server("concurrency: 50").with("slo.e2e", "750 ms").unwrap();
     assert_eq!(study::capacity(&closed, Study::default()).unwrap().max_concurrency, Some(7));
     assert_near(
@@ -192,11 +196,8 @@ fn a_budget_is_filled_with_the_best_of_both_kinds() {
     assert!([Mode::Colocated, Mode::Disaggregated].iter().all(|mode| {
         plan.candidates.iter().any(|candidate| candidate.mode == *mode && candidate.confirmed_on_seeds > 0)
     }));
-    assert!(
-        plan.candidates
-            .iter()
-            .all(|candidate| candidate.devices <= 16 && candidate.max_load <= plan.candidates[0].max_load)
-    );
+    assert!(plan.candidates.iter().all(|candidate| candidate.devices <= 16
+        && candidate.max_load.unwrap().amount <= plan.candidates[0].max_load.unwrap().amount));
     assert!(plan.launch.values().all(|command| command.starts_with("vllm serve") && !command.contains("{tp}")));
 }
 
@@ -265,4 +266,35 @@ fn without_a_limit_on_waiting_a_closed_loop_is_full_when_its_batch_is() {
     // With short outputs that wait is much of a request's time, and still no sign of a full batch.
     let short = scenario.with("workload.output_tokens", 2).unwrap();
     assert!(study::capacity(&short, Study::default()).unwrap().most() >= 100.0);
+}
+
+#[test]
+fn a_tenants_name_may_have_a_dot() {
+    // Seven clients of one server wait at most 700 ms each, and eight wait 800.
+    let tenants = "tenants={team.a: {slo: {e2e: 750 ms}, workload: {concurrency: 2}}}";
+    let mut scenario = single_server("requests: 400");
+    scenario.assign(tenants).unwrap();
+    assert_eq!(study::capacity(&scenario, Study::default()).unwrap().max_concurrency, Some(7));
+    scenario.assign("tenants.team.a.workload.concurrency=8").unwrap();
+    assert!(!study::run(&scenario).unwrap().holds());
+}
+
+#[test]
+fn every_spelling_of_an_slo_without_limits_ranks_designs_by_cost() {
+    // Twice the replicas halve the latency of two clients, at three times the price for each.
+    let variants = "variants={cheap: {}, fast: {pools.main.replicas: 2, pools.main.hardware.usd_per_hour: 3}}";
+    for slo in ["slo=batch", "slo=Batch", "slo={base: batch}"] {
+        let mut scenario = single_server("concurrency: 2");
+        [variants, slo].iter().for_each(|assignment| scenario.assign(assignment).unwrap());
+        let answer = study::compare(&[scenario], Study::default()).unwrap().answer[0].to_string();
+        assert!(answer.starts_with("cheap wins: it has 3 times the tokens per dollar"), "{slo}: {answer}");
+    }
+}
+
+#[test]
+fn a_neutral_calibration_leaves_the_range_of_sizes_as_it_is() {
+    let range = |overrides: &[&str]| study::plan(&source(FLEET, overrides), Study::default()).unwrap().device_range;
+    let (fewest, most) = range(&["plan={modes: [colocated]}"]).unwrap();
+    assert!(Some(fewest) < most);
+    assert_eq!(range(&["plan={modes: [colocated]}", "pools.main.calibration={floor_time: 1}"]), Some((fewest, most)));
 }

@@ -1,18 +1,37 @@
-//! What physics says of one kind of replica before any simulation. Every bound errs on the side of hope.
+//! What physics says of one kind of replica before any simulation. No bound rules out a design that could hold.
 
-use crate::deployment::{BatchShape, Demand, Deployment, StepTimeModel};
-use crate::scenario::{Role, Scenario, Shape};
-use crate::study::Load;
+use crate::bisect::largest_passing;
+use crate::deployment::{BatchShape, Demand, Deployment, ResolvedTenant, StepTimeModel};
+use crate::scenario::Role;
 use crate::units::Time;
 
-/// Requests can beat a mean by this much, as their lengths and their neighbours vary.
-const HOPE: f64 = 0.85;
+/// Requests can take this share of the time that their mean does, as their lengths and their neighbours vary.
+const BOUND_SLACK: f64 = 0.85;
+/// A larger prefill step is no more efficient.
+const LARGEST_PREFILL: u32 = 1 << 16;
+
+/// What the bounds know of the traffic.
+pub(super) struct Traffic<'a> {
+    pub demand: &'a Demand,
+    /// Set if there is one workload and all of it reaches the planned pools, so that its mean request stands for all.
+    pub only_tenant: Option<&'a ResolvedTenant>,
+}
+
+/// A limit of the SLO that one request misses on an idle replica, so that no number of replicas can meet it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's doc covers its fields")]
+pub enum Unreachable {
+    /// The shortest prompt `takes` longer than the `limit` on the first token.
+    FirstToken { takes: Time, limit: Time },
+    /// Each output token `takes` longer than the `limit` on TPOT.
+    EachToken { takes: Time, limit: Time },
+}
 
 #[derive(Debug, Clone)]
 pub(super) struct Bounds {
-    /// Why no number of replicas can meet the SLO.
-    pub impossible: Option<String>,
-    /// The most load that one replica can carry, in the scenario's unit.
+    pub unreachable: Option<Unreachable>,
+    /// The most load that one replica can carry, in the scenario's unit; infinite if nothing can be said.
     pub load_per_replica: f64,
     /// The largest batch that keeps TPOT within the SLO.
     pub batch: u32,
@@ -21,62 +40,61 @@ pub(super) struct Bounds {
     pub lone_token: f64,
 }
 
-/// `alone` says that no other pool takes a share of the requests.
-pub(super) fn of(deployment: &Deployment, scenario: &Scenario, demand: &Demand, load: &Load, alone: bool) -> Bounds {
-    let (role, mut step_times) = (deployment.pool.role, StepTimeModel::new(deployment));
-    let tenants = scenario.all_tenants();
-    // With one plain workload that all reaches this pool, its mean request stands for all.
-    let plain = alone && tenants.len() == 1 && scenario.gateway.semantic_cache.is_none();
-    let (workload, slo) = (&tenants[0].1.workload, tenants[0].1.slo.filter(|_| plain));
-    let mut impossible = None;
+impl Bounds {
+    pub(super) fn of(deployment: &Deployment, traffic: &Traffic<'_>) -> Self {
+        let (demand, mut step_times) = (traffic.demand, StepTimeModel::new(deployment));
+        let token_limit = traffic.only_tenant.and_then(|tenant| tenant.slo?.tpot).map_or(f64::MAX, Time::secs);
+        let too_many = deployment.room_for(demand).saturating_mul(2).min(deployment.max_batch_size).max(1) + 1;
+        let batch =
+            largest_passing(1, too_many.into(), |batch| step_times.token_time(batch as u32, demand) <= token_limit)
+                as u32;
+        let steady = traffic.only_tenant.filter(|tenant| tenant.rate().is_some() && !tenant.workload.is_shaped());
+        let seconds = seconds_per_request(deployment, &mut step_times, demand, batch);
+        Self {
+            unreachable: unreachable(deployment.pool.role, &mut step_times, traffic),
+            load_per_replica: steady
+                .map_or(f64::INFINITY, |tenant| 1.0 / (BOUND_SLACK * seconds * tenant.task_shape().calls())),
+            batch,
+            lone_prefill: step_times.lone_prefill(demand.input_tokens as u32),
+            lone_token: step_times.token_time(1, demand),
+        }
+    }
+}
 
-    let typical = match workload.input_tokens.as_ref().map(|lengths| &lengths.shape) {
-        Some(&Shape::Fixed(tokens)) => tokens,
-        Some(shape) => shape.range().0,
-        None => 1.0,
-    };
-    let first_token = slo.and_then(|slo| slo.ttft.into_iter().chain(slo.ttfat).min());
-    let lone = Time::from_secs(step_times.lone_prefill(typical as u32));
-    if let Some(limit) = first_token.filter(|&limit| role != Role::Decode && !demand.shares_prefixes && lone > limit) {
-        impossible = Some(format!(
-            "one prompt alone takes {lone} to prefill, above the limit of {limit}, so more replicas cannot help"
-        ));
+fn unreachable(role: Role, step_times: &mut StepTimeModel<'_>, traffic: &Traffic<'_>) -> Option<Unreachable> {
+    let tenant = traffic.only_tenant?;
+    let slo = tenant.slo?;
+    let per_token = step_times.token_time(1, traffic.demand);
+    if let Some(limit) = slo.tpot
+        && role != Role::Prefill
+        && per_token * BOUND_SLACK > limit.secs()
+    {
+        return Some(Unreachable::EachToken { takes: Time::from_secs(per_token), limit });
     }
-    let token_limit = slo.and_then(|slo| slo.tpot).map_or(f64::MAX, Time::secs);
-    let alone_per_token = step_times.token_time(1, demand);
-    if role != Role::Prefill && alone_per_token * HOPE > token_limit {
-        let (time, limit) = (Time::from_secs(alone_per_token), Time::from_secs(token_limit));
-        impossible = Some(format!(
-            "one request alone takes {time} a token, above the limit of {limit}, so more replicas cannot help"
-        ));
-    }
+    let shortest = tenant.workload.input_tokens.as_ref().map_or(1.0, |lengths| lengths.shape.range().0);
+    let takes = Time::from_secs(step_times.lone_prefill(shortest as u32));
+    let limit = slo.ttft.into_iter().chain(slo.ttfat).min()?;
+    let computes_whole_prompts = role != Role::Decode && !traffic.demand.shares_prefixes;
+    (computes_whole_prompts && takes > limit).then_some(Unreachable::FirstToken { takes, limit })
+}
 
-    let (mut batch, mut too_many) =
-        (1, deployment.room_for(demand).saturating_mul(2).min(deployment.max_batch_size) + 1);
-    while too_many - batch > 1 {
-        let middle = u32::midpoint(batch, too_many);
-        *(if step_times.token_time(middle, demand) <= token_limit { &mut batch } else { &mut too_many }) = middle;
-    }
+/// A replica's time for one mean request, when its steps are as full as they can be.
+fn seconds_per_request(
+    deployment: &Deployment,
+    step_times: &mut StepTimeModel<'_>,
+    demand: &Demand,
+    batch: u32,
+) -> f64 {
     let ranks = deployment.parallel().ranks();
-    let tokens = step_times.prefill_budget(0).min(1 << 16);
+    let tokens = step_times.prefill_budget(0).min(LARGEST_PREFILL);
     let full = BatchShape { prefill: tokens, all_prefill: tokens * ranks, ..BatchShape::default() };
     let prefill = demand.input_tokens * step_times.time(&full).0.secs() / f64::from(tokens * ranks);
     let decode = demand.output_tokens * step_times.token_time(batch, demand) / f64::from(batch);
-    let seconds = match role {
-        Role::Prefill if !demand.shares_prefixes => prefill,
-        Role::Colocated if !demand.shares_prefixes => prefill.max(decode).max(HOPE * (prefill + decode)),
-        Role::Prefill => 0.0,
+    // A prefix cache can spare any part of the prompt.
+    match (deployment.pool.role, demand.shares_prefixes) {
+        (Role::Prefill, false) => prefill,
+        (Role::Prefill, true) => 0.0,
+        (Role::Colocated, false) => prefill.max(decode).max(BOUND_SLACK * (prefill + decode)),
         _ => decode,
-    };
-    let calls =
-        workload.session.as_ref().map_or(1.0, |session| session.turns.shape.mean() * f64::from(session.parallel_calls));
-    let steady = plain && !load.closed && !workload.is_shaped();
-    let load_per_replica = if steady { 1.0 / (HOPE * seconds * calls) } else { f64::INFINITY };
-    Bounds {
-        impossible,
-        load_per_replica,
-        batch,
-        lone_prefill: step_times.lone_prefill(demand.input_tokens as u32),
-        lone_token: alone_per_token,
     }
 }

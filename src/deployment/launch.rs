@@ -1,21 +1,11 @@
 //! The engine's own command line for a deployment, from the template in its profile.
 
-use indexmap::IndexMap;
-
-use crate::deployment::{Deployment, ResolvedScenario};
-use crate::error::Result;
+use super::pool::Deployment;
 use crate::profile::Dtype;
-use crate::scenario::{Role, Source};
-
-/// One command for each pool whose engine has a template.
-pub(super) fn commands(source: &Source) -> Result<IndexMap<String, String>> {
-    let resolved = ResolvedScenario::of(&source.resolve()?)?;
-    let pools = resolved.served().map(|(name, deployment)| (name.clone(), command(deployment)));
-    Ok(pools.filter(|(_, command)| !command.is_empty()).collect())
-}
+use crate::scenario::Role;
 
 /// A line of the template that starts with a condition is kept only if that holds.
-fn command(deployment: &Deployment) -> String {
+pub(super) fn command(deployment: &Deployment) -> String {
     let (engine, parallel) = (&deployment.pool.engine, deployment.parallel());
     let speculation = deployment.pool.speculation.as_ref().filter(|_| deployment.pool.role != Role::Prefill);
     let drafts = speculation.map_or(0, |speculation| speculation.drafts());
