@@ -16,9 +16,11 @@ pub use calibrate::Calibrated;
 pub(crate) use calibrate::calibrate;
 pub use caveat::Caveat;
 pub use compare::{Compared, Label};
+#[cfg(feature = "internals")]
 pub(crate) use compare::{compare, predict};
 pub(crate) use convert::read_measurements;
 pub use errors::{Errors, Spread};
+#[cfg(feature = "internals")]
 pub(crate) use limits::raise_unstated_limits;
 pub use measurement::Measurement;
 pub(crate) use validate::validate;

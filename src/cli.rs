@@ -5,7 +5,7 @@ mod output;
 mod progress;
 mod starters;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -135,21 +135,6 @@ fn execute(command: Command) -> Result<bool> {
             let calibrated = study::calibrate(&data.read()?, plain)?;
             Output::open(&data.saving, &data.name(), "calibrate", &bar)
                 .finish(&calibrated, || Report::of_calibration(&calibrated))
-                .map(|()| true)
-        }
-        Command::Refit { data, kernels, repository } => {
-            ensure!(
-                repository.join("hardware-profiles").is_dir(),
-                "{}: this is not a checkout of tokencast; give one with `--repository`",
-                repository.display()
-            );
-            let refitted = study::refit(&data.read()?, kernels.as_deref(), plain)?;
-            let paths = refitted.files.iter().map(|(path, text)| (repository.join(path), text));
-            paths
-                .into_iter()
-                .try_for_each(|(path, text): (PathBuf, _)| std::fs::write(&path, text).at(path.display()))?;
-            Output::open(&data.saving, &data.name(), "refit", &bar)
-                .finish(&refitted, || Report::of_refit(&refitted))
                 .map(|()| true)
         }
         Command::Init { what } => print(starters::find(&what)?).map(|()| true),

@@ -49,6 +49,9 @@ pub mod deployment;
 pub mod error;
 mod formats;
 mod input;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 pub mod metrics;
 pub mod profile;
 mod random;

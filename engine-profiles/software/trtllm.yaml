@@ -1,4 +1,4 @@
-# Written by `tokencast refit`; docs/accuracy.md has the method. Edits here are lost at the next fit.
+# Written by `cargo xtask refit`; docs/accuracy.md has the method. Edits here are lost at the next fit.
 overheads:
   draft: 250 us
   step: 159 us

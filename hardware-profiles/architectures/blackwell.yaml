@@ -1,4 +1,4 @@
-# Written by `tokencast refit`; docs/accuracy.md has the method. Edits here are lost at the next fit.
+# Written by `cargo xtask refit`; docs/accuracy.md has the method. Edits here are lost at the next fit.
 source: curves fitted to NVIDIA's kernel tables in ai-dynamo/aiconfigurator, and the other constants to serving measurements
 curves:
   default:

@@ -1,4 +1,4 @@
-# Written by `tokencast refit`; docs/accuracy.md has the method. Edits here are lost at the next fit.
+# Written by `cargo xtask refit`; docs/accuracy.md has the method. Edits here are lost at the next fit.
 base: hopper
 source: Hopper's curves, with the constants here fitted to serving measurements
 layer_floor:

@@ -3,6 +3,8 @@
 //! The model is linearised by finite differences, and the linear problem is solved to the end by Levenberg-Marquardt.
 //! Parameters and residuals are logarithms of ratios, and each parameter is held near 0 by a normal prior.
 
+#![cfg_attr(not(feature = "internals"), allow(unreachable_pub, reason = "`internals` exports it"))]
+
 use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
 use nalgebra::{DMatrix, DVector, Dyn, Owned};
 use rayon::prelude::*;
@@ -19,7 +21,7 @@ const STEP_SHARES: [f64; 3] = [1.0, 0.5, 0.2];
 const CONVERGED: f64 = 0.997;
 
 /// What is fitted. An error from it, such as a cancellation, ends the fit.
-pub(crate) trait Model: Sync {
+pub trait Model: Sync {
     /// The residuals at these parameters, always in the same order.
     fn residuals(&self, parameters: &[f64]) -> Result<Vec<f64>>;
 
@@ -38,7 +40,7 @@ pub(crate) trait Model: Sync {
 
 /// How one residual counts.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Weight {
+pub struct Weight {
     /// Its scale. The loss is Cauchy's, so a residual of many times this hardly pulls at all.
     pub sigma: f64,
     /// 0 leaves it out.
@@ -62,7 +64,7 @@ impl Weight {
 
 /// What a fit minimises.
 #[derive(Debug, Clone)]
-pub(crate) struct Loss {
+pub struct Loss {
     /// One for each residual.
     pub weights: Vec<Weight>,
     /// The standard deviation of each parameter's prior.
@@ -79,7 +81,7 @@ impl Loss {
 
 /// The best parameters that were found, and the model's last linearisation.
 #[derive(Debug, Clone)]
-pub(crate) struct Fit {
+pub struct Fit {
     /// In the order of the priors.
     pub parameters: Vec<f64>,
     /// At those parameters.
@@ -90,7 +92,7 @@ pub(crate) struct Fit {
 
 impl Fit {
     /// Minimises the loss, starting from the priors, with at most `rounds` linearisations.
-    pub(crate) fn minimise(model: &impl Model, loss: &Loss, rounds: usize) -> Result<Self> {
+    pub fn minimise(model: &impl Model, loss: &Loss, rounds: usize) -> Result<Self> {
         let parameters = vec![0.0; loss.priors.len()];
         let mut fit = Self { residuals: model.residuals(&parameters)?, parameters, slopes: Vec::new() };
         for _ in 0..rounds {
@@ -121,7 +123,7 @@ impl Fit {
     }
 
     /// The parameters with the least loss, were the model linear. Other weights than the fit's leave points out.
-    pub(crate) fn solve_linearised(&self, loss: &Loss) -> Vec<f64> {
+    pub fn solve_linearised(&self, loss: &Loss) -> Vec<f64> {
         let slopes = DMatrix::from_fn(loss.weights.len(), loss.priors.len(), |row, column| self.slopes[column][row]);
         let problem = Linearised { fit: self, slopes, loss, now: DVector::from_column_slice(&self.parameters) };
         let (solved, _) = LevenbergMarquardt::new().with_ftol(1e-5).with_patience(5).minimize(problem);

@@ -1,5 +1,7 @@
 //! Which of a point's figures a fit uses, and how far a prediction is from them.
 
+#![cfg_attr(not(feature = "internals"), allow(unreachable_pub, reason = "`internals` exports it"))]
+
 use crate::formats::{Latency, Metric, Metrics};
 
 /// TTFT scatters this many times as widely as the other figures.
@@ -9,7 +11,7 @@ const FAR_OFF: f64 = 1.0;
 
 /// A measured figure that a fit uses.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Target {
+pub struct Target {
     metric: Metric,
     measured: f64,
     /// How widely it scatters, as a multiple of how widely TPOT does.
@@ -19,7 +21,7 @@ pub(crate) struct Target {
 impl Target {
     /// One figure each for TPOT and TTFT. The end-to-end percentiles join them if each request was recorded, and
     /// otherwise end-to-end latency or throughput stands in for a missing TPOT.
-    pub(crate) fn all(measured: &Metrics) -> Vec<Self> {
+    pub fn all(measured: &Metrics) -> Vec<Self> {
         let first = |metrics: &[Metric], noise: f64| {
             metrics.iter().find_map(|&metric| Some(Self { metric, measured: *measured.get(&metric)?, noise }))
         };
@@ -34,7 +36,7 @@ impl Target {
     }
 
     /// The logarithm of predicted over measured. A point that could not run counts as far off.
-    pub(crate) fn residual(self, predicted: Option<&Metrics>) -> f64 {
+    pub fn residual(self, predicted: Option<&Metrics>) -> f64 {
         match predicted.and_then(|predicted| predicted.get(&self.metric)) {
             Some(predicted) => (predicted.max(1e-9) / self.measured).ln(),
             None => FAR_OFF,

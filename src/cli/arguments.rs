@@ -158,17 +158,6 @@ pub(super) enum Command {
     },
     /// Write calibration.yaml, fitted to what I measured
     Calibrate(Data),
-    /// Refit the shipped constants, in a checkout of tokencast
-    Refit {
-        #[command(flatten)]
-        data: Data,
-        /// Also refit the operator curves, to the kernel tables in this folder
-        #[arg(long, value_name = "DIR")]
-        kernels: Option<PathBuf>,
-        /// The checkout whose profiles are rewritten
-        #[arg(long, value_name = "DIR", default_value = ".")]
-        repository: PathBuf,
-    },
     /// Print a commented file to start from
     Init {
         /// scenario, hardware, model, engine, or a built-in scenario's name

@@ -1,5 +1,7 @@
 //! How far to trust a result: the error that was measured for its class of deployment.
 
+#![cfg_attr(not(feature = "internals"), allow(unreachable_pub, dead_code, reason = "`internals` exports the record"))]
+
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
@@ -11,30 +13,34 @@ use crate::profile::Estimate;
 use crate::scenario::{Role, Scenario};
 
 /// The fewest measured points that make a class validated.
-pub(crate) const LEAST_POINTS: usize = 10;
+pub const LEAST_POINTS: usize = 10;
 /// Where a class has no measurements, a time is taken to be this uncertain: on a measured device, and on any other.
 const MARGIN_ON_MEASURED_DEVICE: f64 = 0.2;
 const MARGIN_UNMEASURED: f64 = 0.5;
 
 /// Cross-validated errors of one class.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct ClassError {
+pub struct ClassError {
+    /// Those with a measured TPOT.
     pub points: usize,
+    /// Median absolute error, as a share.
     pub tpot: Option<f64>,
+    /// The same for TTFT.
     pub ttft: Option<f64>,
 }
 
 /// What `refit` found.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Record {
+pub struct Record {
     /// The devices that were measured.
     pub hardware: Vec<String>,
+    /// The classes that have enough points.
     pub classes: IndexMap<String, ClassError>,
 }
 
 impl Record {
     /// Where the repository keeps it.
-    pub(crate) const PATH: &str = "src/metrics/accuracy.json";
+    pub const PATH: &str = "src/metrics/accuracy.json";
 }
 
 static RECORD: LazyLock<Record> =

@@ -112,6 +112,7 @@ impl Library {
     }
 
     /// Replaces one profile's own file.
+    #[cfg(feature = "internals")]
     pub(crate) fn replace(&mut self, kind: Kind, name: &str, tree: Value) {
         self.entries.insert((kind, name.to_owned()), Entry { text: "", tree: Arc::new(tree).into() });
     }

@@ -1,4 +1,4 @@
-//! The reports of `validate`, `calibrate` and `refit`.
+//! The reports of `validate` and `calibrate`.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -9,7 +9,7 @@ use super::chart::{Axis, Body, Chart, Panel, Series, Spacing, Style};
 use super::words::cell;
 use super::{Report, Table};
 use crate::profile::Calibration;
-use crate::study::{Calibrated, Caveat, Doubt, Errors, Label, Latency, Metric, Refitted, Validation};
+use crate::study::{Calibrated, Caveat, Doubt, Errors, Label, Latency, Metric, Validation};
 use crate::units::{figure, percent};
 
 const HEADER: [&str; 6] = ["points", "TTFT", "TPOT", "TPOT p99", "E2E", "tokens/s"];
@@ -212,25 +212,6 @@ impl Report {
             "Factors on tokencast's default times. Give this file to any command with --calibration.",
             &calibrated.calibration,
         );
-        report
-    }
-
-    /// Of a refit of the shipped constants.
-    pub fn of_refit(refitted: &Refitted) -> Self {
-        let mut report = Self { title: "Refit".to_owned(), ..Self::of_validation(&refitted.other_deployments) };
-        let fits = [
-            ("fitted", &refitted.fitted),
-            ("deployment left out", &refitted.other_deployments),
-            ("model left out", &refitted.other_models),
-        ];
-        report.answer =
-            vec!["The tables by group and the chart are of each point's deployment left out of the fit.".to_owned()];
-        report.tables.insert(
-            0,
-            table("Median absolute error", "", fits.map(|(name, validation)| (name, &validation.summary.all)), 3),
-        );
-        let kernels = refitted.kernel_errors.iter().map(|(name, error)| vec![name.clone(), percent(*error)]);
-        report.tables.push(Table::new("Operator curves", &["kernels", "median error"], kernels, 0));
         report
     }
 }

@@ -66,6 +66,7 @@ fn the_schema_is_current_and_accepts_what_the_program_does() {
 fn imports_point_down_the_layers() {
     let layers = [
         "cli",
+        "internals",
         "report",
         "study",
         "accuracy",
