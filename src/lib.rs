@@ -34,13 +34,14 @@
 //!
 //! To hear of every request, give [`cluster::simulate`] an [`Observer`](cluster::Observer).
 //!
-//! The modules are layers, and each imports only those after it: [`cli`], [`report`], [`study`], `accuracy`, [`cluster`],
+//! The modules are layers, and each imports only those after it: `cli`, [`report`], [`study`], `accuracy`, [`cluster`],
 //! `replica`, [`metrics`], [`workload`], [`deployment`], [`cost`], [`scenario`], [`profile`], `input`, [`units`].
 
 #![warn(missing_docs)]
 
 mod accuracy;
 mod bisect;
+#[cfg(feature = "cli")]
 pub mod cli;
 pub mod cluster;
 mod context;
