@@ -30,7 +30,7 @@ impl<'a> Predictor<'a> {
 
     /// A point's scenario, with the limits that it leaves unstated raised to fit its load.
     pub fn source(&self, point: &Measurement) -> Result<Source> {
-        accuracy::raise_unstated_limits(point, &self.0)
+        Ok(Source::from(&accuracy::raise_unstated_limits(point, &self.0)?))
     }
 
     pub fn predict(&self, scenario: Scenario) -> Result<Metrics> {
@@ -38,7 +38,7 @@ impl<'a> Predictor<'a> {
     }
 
     pub fn compare(&self, point: &Measurement, scenario: Result<Scenario>) -> Compared {
-        accuracy::compare(point, None, scenario, &self.0)
+        accuracy::compare(point, scenario, &self.0)
     }
 }
 

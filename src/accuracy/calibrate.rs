@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use serde_json::json;
 use strum::IntoEnumIterator;
 
 use super::caveat::Caveat;
@@ -18,7 +17,7 @@ use crate::context::Context;
 use crate::error::{Result, bail};
 use crate::formats::Latency;
 use crate::profile::Calibration;
-use crate::scenario::{Pool, Scenario, Source};
+use crate::scenario::{Pool, Scenario};
 use crate::units::significant;
 
 /// What is believed of one factor before any data.
@@ -103,16 +102,14 @@ fn usable_points<'a>(measurements: &'a [Measurement], context: &Context<'_>) -> 
 /// A measurement that can be simulated.
 struct Point<'a> {
     measurement: &'a Measurement,
-    source: Source,
     scenario: Scenario,
     targets: Vec<Target>,
 }
 
 impl<'a> Point<'a> {
     fn new(measurement: &'a Measurement, context: &Context<'_>) -> Result<Self> {
-        let source = raise_unstated_limits(measurement, context)?;
-        let scenario = source.resolve()?;
-        let point = Self { measurement, source, scenario, targets: Target::all(&measurement.measured) };
+        let scenario = raise_unstated_limits(measurement, context)?;
+        let point = Self { measurement, scenario, targets: Target::all(&measurement.measured) };
         predict(point.calibrated(&Calibration::default()), context)?;
         Ok(point)
     }
@@ -128,8 +125,7 @@ impl<'a> Point<'a> {
     }
 
     fn compare(&self, calibration: &Calibration, context: &Context<'_>) -> Compared {
-        let source = self.source.with("calibration", json!(calibration)).ok();
-        compare(self.measurement, source.as_ref(), Ok(self.calibrated(calibration)), context)
+        compare(self.measurement, Ok(self.calibrated(calibration)), context)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
-use serde_json::Value;
 use strum::{Display, EnumIter, IntoEnumIterator};
 
 use super::measurement::Measurement;
@@ -12,7 +11,7 @@ use crate::context::Context;
 use crate::deployment::ResolvedScenario;
 use crate::error::{Error, Infeasible, Result};
 use crate::formats::{Doubt, Metrics};
-use crate::metrics::trust;
+use crate::metrics::{Summary, trust};
 use crate::scenario::{Role, Scenario, Source};
 
 /// What points are grouped by. All but the class describe the last pool on simulated hardware.
@@ -39,8 +38,9 @@ pub enum Label {
 pub struct Compared {
     /// The measurement's `id`.
     pub id: String,
-    /// The scenario that was simulated.
-    pub scenario: Value,
+    /// The scenario that was simulated, with all that was assumed. For a point that does not resolve it is the one
+    /// that was given, if any.
+    pub scenario: Option<Source>,
     /// Every metric, unless it was skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub predicted: Option<Metrics>,
@@ -62,10 +62,14 @@ fn in_words<S: Serializer>(reason: &Option<Error>, serializer: S) -> std::result
     reason.as_ref().map(Error::to_string).serialize(serializer)
 }
 
+pub(super) fn simulate(scenario: Scenario, context: &Context<'_>) -> Result<Summary> {
+    let resolved = ResolvedScenario::new(scenario, context)?;
+    Ok(simulate_resolved(&resolved, Options::default(), &mut (), context)?.summary)
+}
+
 /// Every metric of a scenario. It fails if most requests are refused, since the rest would look fast.
 pub(crate) fn predict(scenario: Scenario, context: &Context<'_>) -> Result<Metrics> {
-    let resolved = ResolvedScenario::new(scenario, context)?;
-    let summary = simulate_resolved(&resolved, Options::default(), &mut (), context)?.summary;
+    let summary = simulate(scenario, context)?;
     let requests = &summary.overall.requests;
     match requests.reasons.first() {
         Some((reason, _)) if requests.completed * 2 < requests.offered => {
@@ -76,12 +80,8 @@ pub(crate) fn predict(scenario: Scenario, context: &Context<'_>) -> Result<Metri
 }
 
 /// Simulates `scenario`, and sets the result beside the point's figures.
-pub(crate) fn compare(
-    point: &Measurement,
-    source: Option<&Source>,
-    scenario: Result<Scenario>,
-    context: &Context<'_>,
-) -> Compared {
+pub(crate) fn compare(point: &Measurement, scenario: Result<Scenario>, context: &Context<'_>) -> Compared {
+    let source = scenario.as_ref().map(Source::from).ok().or_else(|| point.source.clone().ok());
     let labels = scenario.as_ref().map(labels).unwrap_or_default();
     let (predicted, skipped) = match scenario.and_then(|scenario| predict(scenario, context)) {
         Ok(predicted) => (Some(predicted), None),
@@ -89,7 +89,7 @@ pub(crate) fn compare(
     };
     Compared {
         id: point.id.clone(),
-        scenario: source.or(point.source.as_ref().ok()).map_or(Value::Null, |source| source.tree().clone()),
+        scenario: source,
         error: predicted.as_ref().map(|predicted| relative_errors(predicted, &point.measured)).unwrap_or_default(),
         predicted,
         skipped,

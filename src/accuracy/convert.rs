@@ -1,29 +1,18 @@
-//! Measured points: a set-up as a scenario, and what was measured on it, in our own definitions of the metrics.
+//! The one converter from files of results to measured points: what a file says becomes a scenario.
 
-mod aiperf;
 mod benchmark;
-mod guidellm;
 mod replay;
 mod table;
-mod vllm;
+mod values;
 
 use std::path::{Path, PathBuf};
 
 use super::measurement::Measurement;
 use crate::context::Context;
-use crate::error::{At, Result, ensure};
-use crate::formats::metric::comparable;
-use crate::formats::{Metric, Metrics};
-use crate::input::table::Table;
+use crate::error::{At, Error, Result, ensure};
+use crate::formats::results::{self, Results, extension};
 use crate::scenario::Source;
 
-fn enter(metrics: &mut Metrics, metric: Metric, value: Option<f64>) {
-    metrics.extend(comparable([(metric, value)]));
-}
-
-/// Reads measurement tables, per-request logs and benchmark clients' result files, or folders of them.
-///
-/// All but tables need `setup` for what they do not record. A scenario whose trace holds measured latencies is its own.
 pub(crate) fn read_measurements(
     paths: &[PathBuf],
     setup: Option<&Source>,
@@ -32,12 +21,7 @@ pub(crate) fn read_measurements(
     let mut all = Vec::new();
     for path in paths {
         if path.is_dir() {
-            let mut files: Vec<PathBuf> =
-                path.read_dir().at(path.display())?.filter_map(|entry| Some(entry.ok()?.path())).collect();
-            files.retain(|file| ["csv", "json", "jsonl"].contains(&extension(file).as_str()));
-            files.sort();
-            ensure!(!files.is_empty(), "{}: there are no .csv, .json or .jsonl files in it", path.display());
-            all.extend(read_measurements(&files, setup, context)?);
+            all.extend(read_measurements(&files_in(path)?, setup, context)?);
         } else {
             let points = read_file(path, setup, context)?;
             ensure!(!points.is_empty(), "{}: there are no measured points in it", path.display());
@@ -47,30 +31,33 @@ pub(crate) fn read_measurements(
     Ok(all)
 }
 
-fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files: Vec<PathBuf> = folder.read_dir().at(folder.display())?.flatten().map(|entry| entry.path()).collect();
+    files.retain(|file| results::EXTENSIONS.contains(&extension(file).as_str()));
+    files.sort();
+    ensure!(!files.is_empty(), "{}: there are no .csv, .json or .jsonl files in it", folder.display());
+    Ok(files)
 }
 
 fn read_file(path: &Path, setup: Option<&Source>, context: &Context<'_>) -> Result<Vec<Measurement>> {
-    let needed = || match setup {
-        Some(setup) => Ok(setup),
-        None => Err("this file does not say what it ran on; give the model and the pools with `--scenario FILE`")
-            .at(path.display()),
-    };
-    match extension(path).as_str() {
-        "yaml" | "yml" => Ok(vec![replay::of_scenario(Source::open(path)?).at(path.display())?]),
-        "json" | "jsonl" => {
-            benchmark::read(path)?.into_iter().map(|run| run.on(needed()?, context).at(path.display())).collect()
-        }
-        _ => {
-            let table = Table::open(path, &["hardware", "arrival_s", "metric"])?;
-            if table.column(&["hardware"])?.is_some() {
-                table::read(table, path).at(path.display())
-            } else if table.column(&["metric"])?.is_some() {
-                Ok(vec![aiperf::of_table(table, path).at(path.display())?.on(needed()?, context).at(path.display())?])
-            } else {
-                Ok(vec![replay::of_log(path, needed()?)?])
+    if matches!(extension(path).as_str(), "yaml" | "yml") {
+        return Ok(vec![replay::of_scenario(Source::open(path)?).at(path.display())?]);
+    }
+    let setup = setup.ok_or_else(|| {
+        Error::invalid("this file does not say what it ran on; give the model and the pools with `--scenario FILE`")
+            .at(path.display())
+    });
+    match results::read(path)? {
+        Results::Table(rows) => Ok(table::points(rows, path.parent().unwrap_or(Path::new("")))),
+        Results::RequestLog => Ok(vec![replay::of_log(path, setup?)?]),
+        Results::Runs(runs) => {
+            let mut points = Vec::new();
+            for (run, number) in runs.iter().zip(1..) {
+                let id =
+                    if runs.len() > 1 { format!("{}#{number}", path.display()) } else { path.display().to_string() };
+                points.push(benchmark::point(id, run, setup.clone()?, context).at(path.display())?);
             }
+            Ok(points)
         }
     }
 }

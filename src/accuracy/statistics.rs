@@ -1,5 +1,6 @@
 //! The metrics of a simulated run and of measured requests, taken in the same way.
 
+use crate::formats::timing::RequestTiming;
 use crate::formats::{Latency, Metric, Metrics};
 use crate::metrics::{Distribution, Histogram, Summary};
 use crate::units::Time;
@@ -26,21 +27,50 @@ pub(super) fn of_summary(summary: &Summary) -> Metrics {
 
 /// Latencies of single requests, gathered into our metrics.
 #[derive(Default)]
-pub(super) struct Latencies([Histogram; 3]);
+pub(super) struct Latencies {
+    ttft: Histogram,
+    tpot: Histogram,
+    e2e: Histogram,
+}
 
 impl Latencies {
-    pub(super) fn add(&mut self, ttft_ms: Option<f64>, e2e_ms: Option<f64>, output_tokens: f64) {
-        let tpot =
-            ttft_ms.zip(e2e_ms).filter(|_| output_tokens > 1.0).map(|(ttft, e2e)| (e2e - ttft) / (output_tokens - 1.0));
-        for (histogram, value) in self.0.iter_mut().zip([ttft_ms, tpot, e2e_ms]) {
-            value.into_iter().for_each(|value| histogram.add(Time::from_ms(value), 1));
+    pub(super) fn add(&mut self, request: RequestTiming) {
+        let figures =
+            [(&mut self.ttft, request.ttft_ms), (&mut self.tpot, request.tpot_ms()), (&mut self.e2e, request.e2e_ms)];
+        for (histogram, milliseconds) in figures {
+            if let Some(milliseconds) = milliseconds {
+                histogram.add(Time::from_ms(milliseconds), 1);
+            }
         }
     }
 
+    /// Those that an error can be taken against.
     pub(super) fn metrics(&self) -> Metrics {
-        let [ttft, tpot, e2e] = self.0.each_ref().map(Histogram::distribution);
-        let mut metrics = of_distributions(ttft, tpot, e2e);
+        let mut metrics = of_distributions(self.ttft.distribution(), self.tpot.distribution(), self.e2e.distribution());
         metrics.retain(|_, value| *value > 0.0);
         metrics
+    }
+}
+
+impl FromIterator<RequestTiming> for Latencies {
+    fn from_iter<I: IntoIterator<Item = RequestTiming>>(requests: I) -> Self {
+        let mut latencies = Self::default();
+        for request in requests {
+            latencies.add(request);
+        }
+        latencies
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_latency_is_averaged_over_the_requests_that_have_it() {
+        let request = |ttft_ms, e2e_ms| RequestTiming { ttft_ms: Some(ttft_ms), e2e_ms, output_tokens: 11.0 };
+        let metrics = Latencies::from_iter([request(10.0, Some(60.0)), request(30.0, None)]).metrics();
+        let means = [Metric::TtftMeanMs, Metric::TpotMeanMs, Metric::E2eMeanMs].map(|metric| metrics[&metric]);
+        assert_eq!(means, [20.0, 5.0, 60.0]);
     }
 }

@@ -60,8 +60,5 @@ fn errors_by(label: Label, points: &[Compared]) -> IndexMap<String, Errors> {
 }
 
 pub(crate) fn validate(points: &[Measurement], context: &Context<'_>) -> Validation {
-    Validation::new(context.each(points, |point| {
-        let source = raise_unstated_limits(point, context);
-        compare(point, source.as_ref().ok(), source.clone().and_then(|source| source.resolve()), context)
-    }))
+    Validation::new(context.each(points, |point| compare(point, raise_unstated_limits(point, context), context)))
 }

@@ -214,10 +214,6 @@ impl Source {
     pub(crate) fn get(&self, path: &str) -> Option<&Value> {
         document::get(&self.tree, path).filter(|value| !value.is_null())
     }
-
-    pub(crate) fn tree(&self) -> &Value {
-        &self.tree
-    }
 }
 
 // Typed views.

@@ -1,156 +1,147 @@
-//! What a benchmark client's result file says of one run, and the scenario that repeats that run.
+//! The scenario that repeats a benchmark client's run. The file gives the traffic, and the user's set-up the rest.
 
-use std::path::Path;
-
-use serde_json::{Value, json};
-use strum::IntoEnumIterator;
-
-use super::{Measurement, Metrics, aiperf, enter, guidellm, vllm};
-use crate::cluster::{Options, simulate_resolved};
+use super::values::whole;
+use crate::accuracy::compare::simulate;
+use crate::accuracy::measurement::Measurement;
+use crate::accuracy::statistics::Latencies;
 use crate::context::Context;
-use crate::deployment::ResolvedScenario;
-use crate::error::{At, Result, bail, ensure};
-use crate::formats::{Doubt, Latency};
-use crate::input::document::{merge, number, parse_json};
-use crate::input::read_text;
-use crate::scenario::Source;
-use crate::units::Bytes;
+use crate::error::{At, Result, ensure};
+use crate::formats::Doubt;
+use crate::formats::benchmark::{ArrivalPattern, BenchmarkRun, Lengths};
+use crate::profile::EngineSettings;
+use crate::scenario::{Arrivals, Distribution, Measure, ScenarioFile, Shape, Source, Workload};
+use crate::units::Rate;
 
-const FILE_LIMIT: Bytes = Bytes(512e6);
+/// The place of a mistake that only the run and the set-up together make.
+const TOGETHER: &str = "with the scenario";
 
-#[derive(Debug, Default)]
-pub(super) struct Benchmark {
-    pub id: String,
-    /// Requests per second, unless they were sent as fast as allowed.
-    pub rate: Option<f64>,
-    /// The arrival process, as a scenario writes it.
-    pub arrivals: Value,
-    pub concurrency: Option<f64>,
-    pub requests: Option<f64>,
-    /// As a scenario writes them.
-    pub input_tokens: Value,
-    pub output_tokens: Value,
-    /// The KV pool that the server reported.
-    pub kv_tokens: Option<f64>,
-    pub measured: Metrics,
-    pub warnings: Vec<Doubt>,
+pub(super) fn point(id: String, run: &BenchmarkRun, setup: &Source, context: &Context<'_>) -> Result<Measurement> {
+    let mut measured = run.saved.metrics();
+    measured.extend(run.timings.iter().copied().collect::<Latencies>().metrics());
+    ensure!(!measured.is_empty(), "it holds no latency or throughput that can be compared");
+
+    let mut file = setup.alone().file().at(TOGETHER)?;
+    let mut warnings = run.doubts.clone();
+    if run.rate.is_none() && run.concurrency.is_none() {
+        ensure!(
+            file.workload.rate.is_some() || file.workload.concurrency.is_some(),
+            "it does not record its load; give `workload.concurrency` or `workload.rate` in the scenario"
+        );
+        warnings.push(Doubt::LoadFromScenario);
+    }
+    file.name.clone_from(&id);
+    let source = repeat(run, file, context).at(TOGETHER)?;
+    Ok(Measurement { id, source: Ok(source), flags_known: true, measured, warnings })
 }
 
-/// Lengths with this mean, and this standard deviation if it is known.
-pub(super) fn lengths(mean: Option<f64>, deviation: Option<f64>) -> Value {
-    match (mean.filter(|mean| mean.is_finite() && *mean >= 1.0), deviation) {
-        (Some(mean), Some(deviation)) if deviation > 0.02 * mean => {
-            json!({"lognormal": {"mean": number(mean.round()), "cv": deviation / mean}})
-        }
-        (mean, _) => mean.map_or(Value::Null, |mean| number(mean.round())),
+/// The set-up under the run's traffic, checked.
+fn repeat(run: &BenchmarkRun, mut file: ScenarioFile, context: &Context<'_>) -> Result<Source> {
+    use_requests(run, &mut file.workload)?;
+    use_kv_pool(run, &mut file)?;
+    let clients = || whole(run.concurrency, "workload.concurrency");
+    match run.rate {
+        Some(rate) if cap_holds_back(run, rate, &file, context) => close_loop(&mut file.workload, clients()?),
+        Some(rate) => open_loop(&mut file.workload, rate, run.arrivals),
+        None if run.concurrency.is_some() => close_loop(&mut file.workload, clients()?),
+        None => {}
     }
+    let source = source_of(&file)?;
+    source.resolve()?;
+    Ok(source)
 }
 
-impl Benchmark {
-    /// Enters the mean, median and p99 of TTFT, TPOT and end-to-end latency, by their positions in those lists.
-    pub(super) fn enter_latencies(&mut self, figure: impl Fn(usize, usize) -> Option<f64>) {
-        for (latency, metrics) in Latency::iter().map(Latency::metrics).enumerate() {
-            for (statistic, metric) in metrics.into_iter().enumerate() {
-                enter(&mut self.measured, metric, figure(latency, statistic));
-            }
-        }
-    }
-
-    pub(super) fn note_failures(&mut self, failed: Option<f64>) {
-        if let Some(failed) = failed.filter(|&failed| failed > 0.0) {
-            self.warnings.push(Doubt::FailedRequests { count: failed });
-        }
-    }
-
-    /// The run on a set-up. The file gives the load and the lengths, and the scenario whatever it lacks.
-    pub(super) fn on(mut self, setup: &Source, context: &Context<'_>) -> Result<Measurement> {
-        ensure!(!self.measured.is_empty(), "it holds no latency or throughput that can be compared");
-        let mut workload = setup.get("workload").cloned().filter(Value::is_object).unwrap_or(json!({}));
-        let stated = json!({"input_tokens": self.input_tokens, "output_tokens": self.output_tokens, "requests": self.requests.map(number)});
-        for (key, value) in stated.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
-            workload[key] = value.clone();
-        }
-        merge(&mut workload, &json!({"measure": "all", "trace": null, "duration": null, "reasoning_tokens": null}));
-        let mut source = setup.alone().with("workload", workload)?.with("name", self.id.clone())?;
-        if let (Some(tokens), Some(pools)) =
-            (self.kv_tokens, setup.get("pools").and_then(Value::as_object).filter(|pools| pools.len() == 1))
-        {
-            for key in
-                pools.keys().map(|name| format!("pools.{name}.engine.kv_tokens")).filter(|key| setup.get(key).is_none())
-            {
-                source.set(&key, number(tokens))?;
-            }
-        }
-        let loaded = |rate: Option<f64>, concurrency: Option<f64>| {
-            let arrivals = if rate.is_some() { self.arrivals.clone() } else { Value::Null };
-            let source = source
-                .with("workload.rate", rate.map(|rate| format!("{rate}/s")))?
-                .with("workload.arrivals", arrivals)?;
-            source.with("workload.concurrency", concurrency.map(number))
-        };
-        let source = match (self.rate, self.concurrency) {
-            (None, None) => {
-                let has_load = source.get("workload.rate").or(source.get("workload.concurrency")).is_some();
-                ensure!(
-                    has_load,
-                    "it does not record its load; give `workload.concurrency` or `workload.rate` in the scenario"
-                );
-                self.warnings.push(Doubt::LoadFromScenario);
-                source.clone()
-            }
-            // A rate under a cap on concurrency is an open loop, unless the cap holds it back.
-            (Some(rate), Some(cap)) if self.requests.is_none_or(|requests| cap < requests) => {
-                let closed = loaded(None, Some(cap))?;
-                let resolved = closed.resolve().and_then(|scenario| ResolvedScenario::new(scenario, context));
-                let run =
-                    resolved.and_then(|resolved| simulate_resolved(&resolved, Options::default(), &mut (), context));
-                if run.is_ok_and(|run| run.summary.overall.throughput.requests_per_s < rate) {
-                    closed
-                } else {
-                    loaded(Some(rate), None)?
-                }
-            }
-            (Some(rate), _) => loaded(Some(rate), None)?,
-            (None, concurrency) => loaded(None, concurrency)?,
-        };
-        source.resolve().at("with the scenario")?;
-        Ok(Measurement {
-            id: self.id,
-            source: Ok(source),
-            flags_known: true,
-            measured: self.measured,
-            warnings: self.warnings,
-        })
-    }
+/// The set-up's paths were made absolute or inlined when it was read, so no folder is needed.
+fn source_of(file: &ScenarioFile) -> Result<Source> {
+    Source::from_file(file, "".as_ref())
 }
 
-/// The runs in a file that is one JSON document, or one per line.
-pub(super) fn read(path: &Path) -> Result<Vec<Benchmark>> {
-    let text = read_text(path, FILE_LIMIT)?;
-    let lines = || text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
-    let documents: Vec<Value> = if lines().all(|(line, _)| line.starts_with('{')) {
-        lines()
-            .map(|(line, number)| parse_json(line).at(format_args!("{}: line {number}", path.display())))
-            .collect::<Result<_>>()?
-    } else {
-        vec![parse_json(&text).at(path.display())?]
+/// A rate under a cap on concurrency is an open loop, unless that many clients could not keep up with it.
+fn cap_holds_back(run: &BenchmarkRun, rate: f64, file: &ScenarioFile, context: &Context<'_>) -> bool {
+    let Some(cap) = run.concurrency.filter(|&cap| run.requests.is_none_or(|requests| cap < requests)) else {
+        return false;
     };
-    let Some(first) = documents.first() else { bail!("{}: it is empty", path.display()) };
-    let has = |key: &str| first.get(key).is_some();
-    let mut runs = if has("benchmarks") {
-        documents.iter().flat_map(guidellm::of_report).collect()
-    } else if has("metadata") && has("metrics") {
-        vec![aiperf::of_records(&documents)]
-    } else if has("records") || has("request_latency") {
-        documents.iter().map(aiperf::of_export).collect()
-    } else if has("completed") {
-        documents.iter().map(vllm::of_result).collect::<Vec<_>>()
-    } else {
-        bail!("{}: this is not a result of vllm bench serve, sglang.bench_serving, AIPerf or GuideLLM", path.display())
+    let closed_loop_rate = || -> Result<f64> {
+        let mut closed = file.clone();
+        close_loop(&mut closed.workload, whole(Some(cap), "workload.concurrency")?);
+        Ok(simulate(source_of(&closed)?.resolve()?, context)?.overall.throughput.requests_per_s)
     };
-    let several = runs.len() > 1;
-    for (run, number) in runs.iter_mut().zip(1..) {
-        run.id = if several { format!("{}#{number}", path.display()) } else { path.display().to_string() };
+    closed_loop_rate().is_ok_and(|reached| reached < rate)
+}
+
+fn close_loop(workload: &mut Workload, clients: Option<u32>) {
+    (workload.concurrency, workload.rate, workload.arrivals) = (clients, None, None);
+}
+
+fn open_loop(workload: &mut Workload, rate: f64, pattern: Option<ArrivalPattern>) {
+    (workload.concurrency, workload.rate) = (None, Some(Rate(rate)));
+    workload.arrivals = pattern.map(|pattern| match pattern {
+        ArrivalPattern::Even => Arrivals::Even,
+        ArrivalPattern::Gamma { burstiness } => Arrivals::Gamma { burstiness },
+    });
+}
+
+/// The run's lengths and count, where it records them. A client measures every request, and counts reasoning as output.
+fn use_requests(run: &BenchmarkRun, workload: &mut Workload) -> Result<()> {
+    if let Some(lengths) = &run.input_tokens {
+        workload.input_tokens = Some(distribution(lengths));
     }
-    Ok(runs)
+    if let Some(lengths) = &run.output_tokens {
+        workload.output_tokens = Some(distribution(lengths));
+    }
+    workload.requests = whole(run.requests, "workload.requests")?.or(workload.requests);
+    workload.measure = Some(Measure::All);
+    (workload.trace, workload.duration, workload.reasoning_tokens) = (None, None, None);
+    Ok(())
+}
+
+fn distribution(lengths: &Lengths) -> Distribution<u32> {
+    Distribution::new(match *lengths {
+        Lengths::Fixed(tokens) => Shape::Fixed(tokens),
+        Lengths::Uniform { shortest, longest } => Shape::Uniform(shortest, longest),
+        Lengths::Spread { mean, cv } => Shape::Lognormal { mean, cv, min: 0.0, max: f64::MAX },
+        Lengths::Each(ref each) => Shape::Empirical(each.iter().map(|&tokens| (tokens, 1.0)).collect()),
+    })
+}
+
+/// The KV pool that the server reported, if the set-up has only one pool and states none.
+fn use_kv_pool(run: &BenchmarkRun, file: &mut ScenarioFile) -> Result<()> {
+    if file.pools.len() == 1 && file.pools[0].engine.stated().kv_tokens.is_none() {
+        let reported = EngineSettings { kv_tokens: whole(run.kv_tokens, "kv_tokens")?, ..EngineSettings::default() };
+        file.pools[0].engine = file.pools[0].engine.with(&reported);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn repeated(run: &BenchmarkRun, engine: &str) -> ScenarioFile {
+        let setup = Source::parse(&format!(
+            "model: llama-3.1-8b
+pools: {{main: {{hardware: h100-sxm, engine: {engine}}}}}
+workload: {{concurrency: 99, input_tokens: 100, output_tokens: 100}}"
+        ));
+        repeat(run, setup.unwrap().file().unwrap(), &Context::default()).unwrap().file().unwrap()
+    }
+
+    #[test]
+    fn a_capped_rate_is_a_closed_loop_only_if_the_cap_holds_it_back() {
+        let load = |rate| {
+            let run =
+                BenchmarkRun { rate: Some(rate), concurrency: Some(2.0), requests: Some(20.0), ..Default::default() };
+            let workload = repeated(&run, "vllm").workload;
+            (workload.rate, workload.concurrency)
+        };
+        // Reading the weights takes over 4 ms a token, so two clients finish under 5 requests a second.
+        assert_eq!(load(50.0), (None, Some(2)));
+        assert_eq!(load(0.1), (Some(Rate(0.1)), None));
+    }
+
+    #[test]
+    fn the_reported_kv_pool_yields_to_a_stated_one() {
+        let run = BenchmarkRun { kv_tokens: Some(5000.0), ..Default::default() };
+        let kv_tokens = |engine| repeated(&run, engine).pools[0].engine.stated().kv_tokens;
+        assert_eq!((kv_tokens("sglang"), kv_tokens("{kv_tokens: 7000}")), (Some(5000), Some(7000)));
+    }
 }

@@ -2,55 +2,60 @@
 
 use std::path::Path;
 
-use serde_json::json;
-
-use super::{Measurement, Metric, Metrics, enter};
+use crate::accuracy::measurement::Measurement;
 use crate::accuracy::statistics::Latencies;
-use crate::error::{At, Result, bail, ensure};
-use crate::input::table::Table;
-use crate::scenario::Source;
+use crate::error::{At, Result, bail};
+use crate::formats::metric::comparable;
+use crate::formats::request_log::{self, LoggedRequest};
+use crate::formats::{Metric, Metrics};
+use crate::scenario::{Source, Workload};
 
 pub(super) fn of_log(path: &Path, setup: &Source) -> Result<Measurement> {
-    let mut source = setup.alone();
-    source.set_from("workload", json!({"trace": path}), Path::new(""))?;
+    let replayed = Workload { trace: Some(path.to_owned()), ..Workload::default() };
+    let source = setup.alone().edited(|file| file.workload = replayed).at("with the scenario").at(path.display())?;
     Ok(Measurement { id: path.display().to_string(), ..of_scenario(source)? })
 }
 
+/// A scenario whose trace is a log.
 pub(super) fn of_scenario(source: Source) -> Result<Measurement> {
-    let Some(path) = source.get("workload.trace").and_then(|path| path.as_str()).map(Path::new) else {
+    let Some(log) = source.file()?.workload.trace else {
         bail!(
             "a scenario counts as a measurement only if its trace has measured latencies; give a set-up with `--scenario`"
         )
     };
-    let measured = measure(Table::open(path, &["arrival_s"])?).at(path.display())?;
+    let measured = measure(&log)?;
     Ok(Measurement { id: source.name(), source: Ok(source), flags_known: true, measured, warnings: Vec::new() })
 }
 
-fn measure(mut table: Table) -> Result<Metrics> {
-    let mut columns = [None; 4];
-    for (column, name) in columns.iter_mut().zip(["arrival_s", "output_tokens", "ttft_ms", "e2e_ms"]) {
-        *column = table.column(&[name])?;
-    }
-    ensure!(columns[2].or(columns[3]).is_some(), "there is no column `ttft_ms` or `e2e_ms`, so nothing was measured");
-    let (mut latencies, mut tokens, mut first, mut last) = (Latencies::default(), 0.0, f64::MAX, f64::MIN);
-    while table.advance()? {
-        let cell = |index: usize| {
-            let text = columns[index].map(|column| table.cell(column)).unwrap_or_default();
-            let value = if index == 1 { table.notation.count(&text) } else { table.notation.real(&text) };
-            value
-                .and_then(|value| {
-                    let unread = index > 1 && value.is_none() && text.contains(|letter: char| letter.is_ascii_digit());
-                    ensure!(!unread, "`{text}` is not a plain number of milliseconds");
-                    Ok(value)
-                })
-                .at(format_args!("line {}", table.line()))
-        };
-        let (Some(arrival), Some(output @ 1.0..), e2e) = (cell(0)?, cell(1)?, cell(3)?) else { continue };
-        latencies.add(cell(2)?, e2e, output);
-        (tokens, first, last) =
-            (tokens + output, first.min(arrival), e2e.map_or(last, |e2e| last.max(arrival + e2e / 1e3)));
-    }
+fn measure(log: &Path) -> Result<Metrics> {
+    let (mut latencies, mut tokens) = (Latencies::default(), 0.0);
+    let (mut first_arrival_s, mut last_end_s) = (f64::MAX, f64::MIN);
+    request_log::read(log, |LoggedRequest { arrival_s, timing }| {
+        latencies.add(timing);
+        tokens += timing.output_tokens;
+        first_arrival_s = first_arrival_s.min(arrival_s);
+        if let Some(e2e_ms) = timing.e2e_ms {
+            last_end_s = last_end_s.max(arrival_s + e2e_ms / 1e3);
+        }
+    })?;
     let mut metrics = latencies.metrics();
-    enter(&mut metrics, Metric::OutputTokensPerS, Some(tokens / (last - first)));
+    metrics.extend(comparable([(Metric::OutputTokensPerS, Some(tokens / (last_end_s - first_arrival_s)))]));
     Ok(metrics)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn throughput(text: &str) -> Option<f64> {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&log, text).unwrap();
+        measure(log.path()).unwrap().get(&Metric::OutputTokensPerS).copied()
+    }
+
+    #[test]
+    fn throughput_spans_the_first_arrival_and_the_last_end() {
+        assert_eq!(throughput("arrival_s,output_tokens,e2e_ms\n10,30,4000\n11,10,1000\n"), Some(10.0));
+        assert_eq!(throughput("arrival_s,output_tokens,ttft_ms\n10,30,40\n11,10,10\n"), None);
+    }
 }

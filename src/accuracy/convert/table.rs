@@ -1,153 +1,163 @@
-//! The measurement table: one deployment and one load per row.
+//! The scenario that a row of a measurement table describes.
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use serde_json::{Value, json};
-use strum::IntoEnumIterator;
+use indexmap::IndexMap;
 
-use super::{Measurement, Metric, Metrics, enter};
-use crate::error::{At, Result, bail, ensure};
-use crate::input::document::{merge, number};
-use crate::input::table::Table;
-use crate::profile::{Kind, Library};
-use crate::scenario::Source;
+use super::values::{choice, whole};
+use crate::accuracy::measurement::Measurement;
+use crate::error::{Result, bail};
+use crate::formats::measurement_table::{MeasuredRow, RowLoad, RowPool, RowSpeculation, RowWorkload};
+use crate::profile::{EngineSettings, Library, Quantization, Reference};
+use crate::scenario::{
+    Distribution, Measure, Parallel, PoolFile, Role, ScenarioFile, Shape, Source, Speculation, Workload,
+};
+use crate::units::Rate;
 
-const ROW_LIMIT: usize = 100_000;
 /// Benchmarks usually send this many requests per client.
 const REQUESTS_PER_CLIENT: f64 = 10.0;
 
-struct Row<'a>(&'a Table);
-
-impl Row<'_> {
-    fn text(&self, name: &str) -> Result<Option<String>> {
-        let text = self.0.column(&[name])?.map(|column| self.0.cell(column).into_owned());
-        Ok(text.filter(|text| !["", "-", "na", "n/a", "nan", "null", "none"].contains(&text.to_lowercase().as_str())))
-    }
-
-    fn word(&self, name: &str) -> Result<Option<String>> {
-        Ok(self.text(name)?.map(|text| text.to_lowercase()))
-    }
-
-    fn parsed(&self, name: &str, parse: impl Fn(&str) -> Result<Option<f64>>) -> Result<Option<f64>> {
-        let Some(text) = self.text(name)? else { return Ok(None) };
-        let Some(value) = parse(&text).at(name)? else { bail!("{name}: `{text}` is not a number") };
-        Ok(Some(value))
-    }
-
-    fn real(&self, name: &str) -> Result<Option<f64>> {
-        self.parsed(name, |text| self.0.notation.real(text))
-    }
-
-    /// A count as a scenario's value; null if the cell is empty.
-    fn count(&self, name: &str) -> Result<Value> {
-        Ok(self.parsed(name, |text| self.0.notation.count(text))?.map_or(Value::Null, |count| number(count.round())))
-    }
-
-    fn flag(&self, name: &str) -> Result<bool> {
-        match self.word(name)?.as_deref() {
-            Some("true" | "yes" | "1" | "wahr" | "vrai") => Ok(true),
-            None | Some("false" | "no" | "0" | "falsch" | "faux") => Ok(false),
-            Some(other) => bail!("{name}: `{other}` is neither true nor false"),
-        }
-    }
-
-    /// One pool, from the columns that start with `prefix`.
-    fn pool(&self, prefix: &str) -> Result<Value> {
-        let count = |name: &str| self.count(&format!("{prefix}{name}"));
-        let dp_attention = self.flag(&format!("{prefix}dp_attention"))?;
-        let speculation = self
-            .word("spec_method")?
-            .map(|method| -> Result<_> { Ok(json!({"method": method, "draft_tokens": self.count("spec_tokens")?})) });
-        let release = self.text("engine_version")?.unwrap_or_default();
-        let engine =
-            self.word("engine")?.map(|engine| Library::built_in().engine_release(&engine, &release).to_owned());
-        Ok(json!({
-            "hardware": self.text("hardware")?,
-            "replicas": count("replicas")?,
-            "parallel": {"tp": count("tp")?, "pp": count("pp")?, "ep": count("ep")?, "dp_attention": dp_attention},
-            "engine": {"base": engine, "tuned": true, "max_batch_size": count("max_batch_size")?, "max_batch_tokens": count("max_batch_tokens")?},
-            "speculation": speculation.transpose()?,
-        }))
-    }
-
-    fn workload(&self) -> Result<Value> {
-        let shortest = self.real("shortest_share")?.unwrap_or(1.0);
-        let lengths = |name: &str| -> Result<Value> {
-            let Some(longest) = self.count(name)?.as_f64() else { bail!("{name}: the cell is empty") };
-            Ok(if shortest < 1.0 {
-                json!({"uniform": [number((longest * shortest).floor().max(1.0)), number(longest)]})
-            } else {
-                number(longest)
-            })
-        };
-        let (concurrency, stated) = (self.count("concurrency")?, self.count("num_requests")?);
-        let unlimited = self.word("request_rate")?.is_some_and(|rate| rate.starts_with("inf"));
-        let rate = if unlimited || !concurrency.is_null() { None } else { self.real("request_rate")? };
-        let concurrency = if unlimited && concurrency.is_null() { stated.clone() } else { concurrency };
-        ensure!(rate.is_some() || !concurrency.is_null(), "the row has neither `concurrency` nor `request_rate`");
-        Ok(json!({
-            "requests": if stated.is_null() { json!(concurrency.as_f64().map(|clients| number(clients * REQUESTS_PER_CLIENT))) } else { stated },
-            "concurrency": concurrency,
-            "rate": rate.map(|rate| format!("{rate}/s")),
-            "input_tokens": lengths("input_tokens")?,
-            "output_tokens": lengths("output_tokens")?,
-            "measure": "all",
-        }))
-    }
-
-    /// The row as a scenario, but for its model.
-    fn scenario(&self, id: &str) -> Result<Value> {
-        let pools = match self.word("mode")?.as_deref() {
-            None | Some("colocated" | "aggregated") => json!({"main": self.pool("")?}),
-            Some("disaggregated") => {
-                let mut pools = json!({"prefill": {"role": "prefill"}, "decode": {"role": "decode"}});
-                merge(&mut pools, &json!({"prefill": self.pool("prefill_")?, "decode": self.pool("")?}));
-                pools
-            }
-            Some(other) => bail!("mode: `{other}` is neither colocated nor disaggregated"),
-        };
-        let quantization = json!({"weights": self.word("weight_dtype")?, "kv": self.word("kv_dtype")?});
-        let mut tree = json!({"name": id, "model": "", "quantization": quantization, "pools": pools, "workload": self.workload()?});
-        drop_nulls(&mut tree);
-        Ok(tree)
-    }
-}
-
-fn drop_nulls(tree: &mut Value) {
-    if let Some(keys) = tree.as_object_mut() {
-        keys.retain(|_, value| !value.is_null());
-        keys.values_mut().for_each(drop_nulls);
-    }
-}
-
-/// A row that cannot be read stops the whole table. One that cannot be simulated is kept, with the reason.
-pub(super) fn read(mut table: Table, path: &Path) -> Result<Vec<Measurement>> {
-    let folder = path.parent().unwrap_or(Path::new(""));
-    let mut models: HashMap<String, Result<Value>> = HashMap::new();
+/// A row that makes no scenario is kept, with the reason. Paths are relative to `folder`.
+pub(super) fn points(rows: Vec<MeasuredRow>, folder: &Path) -> Vec<Measurement> {
+    // Many rows name one `config.json`, which is read once.
+    let mut models: HashMap<Option<String>, Result<Option<Reference>>> = HashMap::new();
     let mut points = Vec::new();
-    for name in ["model", "input_tokens", "output_tokens"] {
-        ensure!(table.column(&[name])?.is_some(), "there is no column `{name}`");
-    }
-    while table.advance()? {
-        ensure!(points.len() < ROW_LIMIT, "there are more rows than the limit of {ROW_LIMIT}");
-        let (row, line) = (Row(&table), format!("line {}", table.line()));
-        let id = row.text("id")?.unwrap_or_else(|| format!("row {}", points.len() + 1));
-        let mut measured = Metrics::new();
-        for metric in Metric::iter() {
-            enter(&mut measured, metric, row.real(metric.name()).at(&line)?);
-        }
-        let mut tree = row.scenario(&id).at(&line)?;
-        let model = models.entry(row.text("model")?.unwrap_or_default()).or_insert_with_key(|name| {
-            ensure!(!name.is_empty(), "model: the cell is empty");
-            let mut model = json!(name);
-            Library::built_in().inline(Kind::Model, &mut model, folder).map(|()| model)
+    for row in rows {
+        let model = models.entry(row.model.clone()).or_insert_with(|| inlined_model(&row, folder)).clone();
+        let source = model.and_then(|model| Source::from_file(&ScenarioFile { model, ..scenario(&row)? }, folder));
+        points.push(Measurement {
+            id: row.id,
+            source,
+            flags_known: false,
+            measured: row.measured,
+            warnings: Vec::new(),
         });
-        let source = model.clone().and_then(|model| {
-            tree["model"] = model;
-            Source::from_tree(tree, folder)
-        });
-        points.push(Measurement { id, source, flags_known: false, measured, warnings: Vec::new() });
     }
-    Ok(points)
+    points
+}
+
+fn inlined_model(row: &MeasuredRow, folder: &Path) -> Result<Option<Reference>> {
+    let Some(name) = &row.model else { bail!("model: the cell is empty") };
+    let alone = ScenarioFile { model: Some(Reference::named(name)), ..ScenarioFile::default() };
+    Ok(Source::from_file(&alone, folder)?.file()?.model)
+}
+
+/// The row as a scenario, but for its model.
+fn scenario(row: &MeasuredRow) -> Result<ScenarioFile> {
+    let quantization = Quantization {
+        weights: row.weight_dtype.as_ref().map(|word| choice(word, "weight_dtype")).transpose()?,
+        kv: row.kv_dtype.as_ref().map(|word| choice(word, "kv_dtype")).transpose()?,
+        keep_16bit: None,
+    };
+    let pools = match &row.prefill_pool {
+        None => IndexMap::from([("main".to_owned(), pool(row, &row.pool, Role::Colocated)?)]),
+        Some(prefill) => IndexMap::from([
+            ("prefill".to_owned(), pool(row, prefill, Role::Prefill)?),
+            ("decode".to_owned(), pool(row, &row.pool, Role::Decode)?),
+        ]),
+    };
+    Ok(ScenarioFile {
+        name: row.id.clone(),
+        quantization: Some(quantization),
+        pools,
+        workload: workload(&row.workload)?,
+        ..ScenarioFile::default()
+    })
+}
+
+fn pool(row: &MeasuredRow, own: &RowPool, role: Role) -> Result<PoolFile> {
+    let prefix = if role == Role::Prefill { "prefill_" } else { "" };
+    let count = |count: Option<f64>, column: &str| whole::<u32>(count, &format!("{prefix}{column}"));
+    // A table does not record engine flags, and published benchmarks tune them.
+    let settings = EngineSettings {
+        tuned: Some(true),
+        max_batch_size: count(own.max_batch_size, "max_batch_size")?,
+        max_batch_tokens: count(own.max_batch_tokens, "max_batch_tokens")?,
+        ..EngineSettings::default()
+    };
+    let parallel = Parallel {
+        tp: count(own.tp, "tp")?.unwrap_or(1),
+        pp: count(own.pp, "pp")?.unwrap_or(1),
+        ep: count(own.ep, "ep")?.unwrap_or(1),
+        dp_attention: own.dp_attention,
+        ..Parallel::default()
+    };
+    Ok(PoolFile {
+        role,
+        hardware: row.hardware.as_ref().map(Reference::named),
+        engine: engine(row).with(&settings),
+        replicas: count(own.replicas, "replicas")?,
+        parallel: Some(parallel),
+        speculation: row.speculation.as_ref().map(speculation).transpose()?,
+        ..PoolFile::default()
+    })
+}
+
+/// The profile of the row's release of its engine, or else the hardware's own engine.
+fn engine(row: &MeasuredRow) -> Reference {
+    let Some(engine) = &row.engine else { return Reference::default() };
+    Reference::named(Library::built_in().engine_release(engine, row.engine_version.as_deref().unwrap_or_default()))
+}
+
+fn speculation(stated: &RowSpeculation) -> Result<Speculation<Reference>> {
+    Ok(Speculation {
+        method: choice(&stated.method, "spec_method")?,
+        draft_tokens: whole(stated.draft_tokens, "spec_tokens")?,
+        draft_model: None,
+        acceptance: None,
+        accepted_length: None,
+        max_batch_size: None,
+    })
+}
+
+fn workload(stated: &RowWorkload) -> Result<Workload> {
+    let lengths = |longest: f64| {
+        let shortest = (longest * stated.shortest_share).floor().max(1.0);
+        let varies = stated.shortest_share < 1.0;
+        Distribution::new(if varies { Shape::Uniform(shortest, longest) } else { Shape::Fixed(longest) })
+    };
+    let (clients, rate) = match stated.load {
+        RowLoad::Concurrency(clients) => (Some(clients), None),
+        RowLoad::Rate(rate) => (None, Some(Rate(rate))),
+    };
+    Ok(Workload {
+        rate,
+        concurrency: whole(clients, "concurrency")?,
+        requests: whole(stated.requests.or(clients.map(|clients| clients * REQUESTS_PER_CLIENT)), "num_requests")?,
+        input_tokens: Some(lengths(stated.input_tokens)),
+        output_tokens: Some(lengths(stated.output_tokens)),
+        measure: Some(Measure::All),
+        ..Workload::default()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::results::{self, Results};
+
+    fn sources(text: &str) -> Vec<Result<Source>> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("hardware,model,input_tokens,output_tokens,concurrency,{text}")).unwrap();
+        let Ok(Results::Table(rows)) = results::read(file.path()) else { panic!("it is a measurement table") };
+        points(rows, Path::new("")).into_iter().map(|point| point.source).collect()
+    }
+
+    #[test]
+    fn a_disaggregated_row_has_two_tuned_pools_and_ten_requests_per_client() {
+        let source = sources("mode,tp,prefill_tp,shortest_share\nh100-sxm,llama-3.1-8b,105,10,4,disaggregated,2,1,0.5");
+        let scenario = source[0].as_ref().unwrap().resolve().unwrap();
+        let pools = scenario.served().map(|(_, pool)| (pool.role, pool.parallel.unwrap().tp, pool.engine.tuned));
+        assert_eq!(pools.collect::<Vec<_>>(), [(Role::Prefill, 1, true), (Role::Decode, 2, true)]);
+        assert_eq!(scenario.workload.requests, Some(40));
+        assert_eq!(scenario.workload.input_tokens.unwrap().shape, Shape::Uniform(52.0, 105.0));
+    }
+
+    #[test]
+    fn a_row_with_an_unknown_choice_names_its_column_and_spares_the_others() {
+        let sources = sources("kv_dtype\nh100-sxm,llama-3.1-8b,8,8,1,fp7\nh100-sxm,llama-3.1-8b,8,8,1,FP8");
+        assert!(sources[0].as_ref().unwrap_err().to_string().starts_with("kv_dtype: unknown choice `fp7`"));
+        assert!(sources[1].is_ok());
+    }
 }

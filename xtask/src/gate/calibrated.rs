@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::Result;
-use serde_json::json;
 use statrs::statistics::{Data, OrderStatistics};
 use tokencast::study::{Compared, Measurement, Metric, Study, calibrate, validate};
 
@@ -18,10 +17,10 @@ const CALIBRATED_RUN_LIMIT: f64 = 0.05;
 
 /// Predicts `points` with a calibration to `fitted`.
 fn calibrated(points: &[Measurement], fitted: &[Measurement]) -> Result<Vec<Compared>> {
-    let calibration = json!(calibrate(fitted, Study::default())?.calibration);
+    let calibration = calibrate(fitted, Study::default())?.calibration;
     let mut points = points.to_vec();
     for source in points.iter_mut().flat_map(|point| &mut point.source) {
-        *source = source.with("calibration", calibration.clone())?;
+        *source = source.edited(|file| file.calibration = Some(calibration.clone()))?;
     }
     Ok(validate(&points, Study::default()).points)
 }

@@ -1,0 +1,223 @@
+//! Results of `vllm bench serve`, and of `sglang.bench_serving`, which grew from it. Their TPOT is ours; their ITL is not.
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::lenient::{Entry, has_key, list, or_default, typed};
+use super::run::{ArrivalPattern, BenchmarkRun, Lengths, SavedFigures, SavedLatency, failures};
+use crate::formats::doubt::Doubt;
+use crate::formats::timing::RequestTiming;
+
+/// The spread assumed for lengths of real text, of which only the mean is saved.
+const DATASET_CV: f64 = 1.0;
+
+#[serde_with::apply(
+    Option<f64> => #[serde(deserialize_with = "number_or_its_text")],
+    Vec => #[serde(deserialize_with = "list")],
+)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Saved {
+    request_rate: RequestRate,
+    burstiness: Option<f64>,
+    max_concurrency: Option<f64>,
+    num_prompts: Option<f64>,
+    completed: Option<f64>,
+    failed: Option<f64>,
+    #[serde(deserialize_with = "or_default")]
+    server_info: ServerInfo,
+
+    #[serde(deserialize_with = "or_default")]
+    dataset_name: Option<String>,
+    random_input_len: Option<f64>,
+    random_output_len: Option<f64>,
+    random_range_ratio: Option<f64>,
+    total_input_tokens: Option<f64>,
+    total_output_tokens: Option<f64>,
+
+    output_throughput: Option<f64>,
+    mean_ttft_ms: Option<f64>,
+    median_ttft_ms: Option<f64>,
+    p99_ttft_ms: Option<f64>,
+    mean_tpot_ms: Option<f64>,
+    median_tpot_ms: Option<f64>,
+    p99_tpot_ms: Option<f64>,
+    mean_e2el_ms: Option<f64>,
+    median_e2el_ms: Option<f64>,
+    p99_e2el_ms: Option<f64>,
+    // SGLang's names for the last three.
+    mean_e2e_latency_ms: Option<f64>,
+    median_e2e_latency_ms: Option<f64>,
+    p99_e2e_latency_ms: Option<f64>,
+
+    // With `--save-detailed`, one entry for each request. Times are in seconds.
+    input_lens: Vec<Option<f64>>,
+    output_lens: Vec<Option<f64>>,
+    ttfts: Vec<Option<f64>>,
+    itls: Vec<Option<Vec<Entry<Option<f64>>>>>,
+}
+
+#[derive(Default, Deserialize)]
+struct ServerInfo {
+    max_total_num_tokens: Option<f64>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(from = "Value")]
+enum RequestRate {
+    #[default]
+    Unknown,
+    Unlimited,
+    PerSecond(f64),
+}
+
+impl From<Value> for RequestRate {
+    /// vLLM saves an unlimited rate as "inf", and SGLang as Infinity, which reads as null.
+    fn from(saved: Value) -> Self {
+        match number(&saved) {
+            Some(rate) if rate > 0.0 && rate.is_finite() => Self::PerSecond(rate),
+            None if !saved.is_null() => Self::Unknown,
+            _ => Self::Unlimited,
+        }
+    }
+}
+
+fn number(saved: &Value) -> Option<f64> {
+    saved.as_f64().or_else(|| saved.as_str()?.parse().ok())
+}
+
+/// Values that come from `--metadata` are saved as text.
+fn number_or_its_text<'a, D: Deserializer<'a>>(saved: D) -> Result<Option<f64>, D::Error> {
+    Ok(number(&Value::deserialize(saved)?))
+}
+
+pub(super) fn read(documents: &[Value]) -> Option<Vec<BenchmarkRun>> {
+    has_key(documents, "completed").then(|| documents.iter().map(|document| typed::<Saved>(document).run()).collect())
+}
+
+impl Saved {
+    fn run(&self) -> BenchmarkRun {
+        let sent = self.num_prompts.or(self.completed);
+        let (rate, concurrency) = match self.request_rate {
+            RequestRate::PerSecond(rate) => (Some(rate), self.max_concurrency),
+            // With no cap either, every request is sent at once.
+            RequestRate::Unlimited => (None, self.max_concurrency.or(sent)),
+            RequestRate::Unknown => (None, self.max_concurrency),
+        };
+        let mut run = BenchmarkRun {
+            rate,
+            arrivals: self
+                .burstiness
+                .filter(|&shape| shape != 1.0)
+                .map(|burstiness| ArrivalPattern::Gamma { burstiness }),
+            concurrency,
+            requests: sent,
+            input_tokens: self.lengths(self.total_input_tokens, self.random_input_len),
+            output_tokens: self.lengths(self.total_output_tokens, self.random_output_len),
+            kv_tokens: self.server_info.max_total_num_tokens,
+            saved: self.figures(),
+            ..BenchmarkRun::default()
+        };
+        if self.is_real_text() {
+            run.doubts.push(Doubt::LengthSpreadAssumed);
+        }
+        let missing = sent.zip(self.completed).map(|(sent, completed)| sent - completed);
+        run.doubts.extend(failures(self.failed.or(missing)));
+        self.use_details(&mut run);
+        run
+    }
+
+    fn figures(&self) -> SavedFigures {
+        let latency = |mean, p50, p99| SavedLatency { mean, p50, p99 };
+        let sglang_e2e = latency(self.mean_e2e_latency_ms, self.median_e2e_latency_ms, self.p99_e2e_latency_ms);
+        SavedFigures {
+            ttft: latency(self.mean_ttft_ms, self.median_ttft_ms, self.p99_ttft_ms),
+            tpot: latency(self.mean_tpot_ms, self.median_tpot_ms, self.p99_tpot_ms),
+            e2e: latency(self.mean_e2el_ms, self.median_e2el_ms, self.p99_e2el_ms).or(sglang_e2e),
+            output_tokens_per_s: self.output_throughput,
+        }
+    }
+
+    fn is_real_text(&self) -> bool {
+        self.dataset_name.as_ref().is_some_and(|name| !name.starts_with("random"))
+    }
+
+    /// The lengths of prompts or of outputs, from their total and the length that was asked for.
+    fn lengths(&self, total: Option<f64>, asked: Option<f64>) -> Option<Lengths> {
+        let mean = total? / self.completed?;
+        match (self.dataset_name.as_deref(), asked, self.random_range_ratio) {
+            // SGLang draws from `ratio` times the length up to it. The range is moved to the mean that the run had.
+            (Some("random" | "random-ids"), Some(longest), Some(ratio @ ..1.0)) if mean >= 1.0 => {
+                let half = (longest * (1.0 - ratio) / 2.0).min(mean - 1.0);
+                Some(Lengths::Uniform { shortest: (mean - half).round(), longest: (mean + half).round() })
+            }
+            _ => Lengths::with_mean(Some(mean), self.is_real_text().then_some(mean * DATASET_CV)),
+        }
+    }
+
+    /// The details give the lengths one by one, and let empty responses be taken out of the statistics.
+    fn use_details(&self, run: &mut BenchmarkRun) {
+        if self.input_lens.is_empty() || self.output_lens.is_empty() {
+            return;
+        }
+        let each = |lengths: &[Option<f64>]| lengths.iter().map(|length| length.unwrap_or(1.0).max(1.0)).collect();
+        run.input_tokens = Some(Lengths::Each(each(&self.input_lens)));
+        run.output_tokens = Some(Lengths::Each(each(&self.output_lens)));
+        let responses = self.ttfts.len().min(self.output_lens.len());
+        let timings: Vec<RequestTiming> = (0..responses).filter_map(|index| self.timing(index)).collect();
+        let empty = responses - timings.len();
+        if empty > 0 && run.requests == self.completed {
+            run.doubts.push(Doubt::EmptyResponses { empty, completed: self.ttfts.len() });
+            run.timings = timings;
+        }
+    }
+
+    /// One request's latencies, unless its response was empty.
+    fn timing(&self, index: usize) -> Option<RequestTiming> {
+        let ttft = self.ttfts[index].filter(|&ttft| ttft > 0.0)?;
+        let output_tokens = self.output_lens[index].filter(|&tokens| tokens >= 1.0)?;
+        let gaps =
+            self.itls.get(index).and_then(Option::as_ref).map(|gaps| gaps.iter().filter_map(|gap| gap.0).sum::<f64>());
+        Some(RequestTiming { ttft_ms: Some(ttft * 1e3), e2e_ms: gaps.map(|gaps| (ttft + gaps) * 1e3), output_tokens })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn run(saved: Value) -> BenchmarkRun {
+        read(&[saved]).unwrap().remove(0)
+    }
+
+    #[test]
+    fn a_random_range_is_centred_on_the_mean_that_the_run_had() {
+        let run = run(json!({
+            "completed": 10, "dataset_name": "random", "random_range_ratio": 0.5, "random_input_len": 400,
+            "total_input_tokens": 3100, "total_output_tokens": 200, "server_info": {"max_total_num_tokens": 5000},
+        }));
+        assert_eq!(run.input_tokens, Some(Lengths::Uniform { shortest: 210.0, longest: 410.0 }));
+        assert_eq!((run.output_tokens, run.kv_tokens), (Some(Lengths::Fixed(20.0)), Some(5000.0)));
+    }
+
+    #[test]
+    fn real_text_gets_an_assumed_spread_and_missing_requests_count_as_failed() {
+        let run = run(json!({
+            "completed": 8, "num_prompts": "10", "dataset_name": "sharegpt", "total_input_tokens": 800, "server_info": null,
+        }));
+        assert_eq!(run.input_tokens, Some(Lengths::Spread { mean: 100.0, cv: 1.0 }));
+        assert_eq!(run.doubts, [Doubt::LengthSpreadAssumed, Doubt::FailedRequests { count: 2.0 }]);
+    }
+
+    #[test]
+    fn single_requests_replace_the_saved_figures_only_if_some_were_empty() {
+        let timings = |last_output: u32| {
+            run(json!({"completed": 2, "input_lens": [8, 8], "output_lens": [3, last_output], "ttfts": [0.5, 1], "itls": [[0.25, 0.25], []]}))
+                .timings
+        };
+        assert_eq!(timings(1), []);
+        assert_eq!(timings(0), [RequestTiming { ttft_ms: Some(500.0), e2e_ms: Some(1000.0), output_tokens: 3.0 }]);
+    }
+}
