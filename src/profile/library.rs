@@ -1,12 +1,12 @@
 //! The built-in profiles, and how a name, a path or `{base: ..., overrides}` becomes a whole profile.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use include_dir::{Dir, include_dir};
 use serde_json::{Value, json};
+use strum::{Display, EnumIter, IntoEnumIterator};
 
 use super::synthesis::synthesise;
 use super::{Model, huggingface};
@@ -23,13 +23,14 @@ static ENGINES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/engine-profiles");
 const BASE_LIMIT: u32 = 8;
 
 /// A kind of profile.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter)]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
-    /// A model.
+    /// A model's layers and storage types.
     Model,
-    /// A device.
+    /// A device's datasheet and links.
     Hardware,
-    /// An engine.
+    /// An engine release's rules and limits.
     Engine,
     /// Defaults for a kind of device.
     Family,
@@ -40,9 +41,6 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 6] =
-        [Self::Model, Self::Hardware, Self::Engine, Self::Family, Self::Architecture, Self::Software];
-
     /// Where the repository keeps these profiles.
     pub fn folder(self) -> &'static str {
         match self {
@@ -65,12 +63,6 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
 #[derive(Clone, Debug)]
 struct Entry {
     text: &'static str,
@@ -87,7 +79,7 @@ impl Library {
     /// The profiles embedded in the binary. Each is parsed when it is first used.
     pub fn built_in() -> &'static Self {
         static BUILT_IN: LazyLock<Library> = LazyLock::new(|| {
-            let entries = Kind::ALL.into_iter().flat_map(|kind| {
+            let entries = Kind::iter().flat_map(|kind| {
                 kind.embedded().files().filter_map(move |file| {
                     let name = file.path().file_name()?.to_str()?.strip_suffix(".yaml")?.to_owned();
                     Some(((kind, name), Entry { text: file.contents_utf8()?, tree: OnceLock::new() }))

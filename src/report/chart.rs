@@ -1,100 +1,20 @@
 //! Charts as data. `draw.rs` gives them all one look.
 
+mod data;
 mod draw;
 mod frame;
 mod scale;
 
-use super::to_csv;
+pub(super) use self::data::{Axis, Body, Panel, Series, Spacing, Style};
+use super::text::to_csv;
 
-/// How an axis is divided.
-#[derive(Debug, Clone, PartialEq)]
-pub(super) enum Spacing {
-    /// Logarithmic if the data spans decades; otherwise linear from zero.
-    Auto,
-    /// Linear from zero.
-    Linear,
-    Log,
-    /// From 0 to 100.
-    Percent,
-    /// Names at 0, 1, 2, ...
-    Named(Vec<String>),
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Axis {
-    /// With its unit.
-    pub label: String,
-    pub spacing: Spacing,
-}
-
-impl Axis {
-    pub(super) fn new(label: impl Into<String>, spacing: Spacing) -> Self {
-        Self { label: label.into(), spacing }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Style {
-    Curve,
-    /// A curve with a marker at each point.
-    Marked,
-    Dots,
-    /// A grey dashed line, such as a limit or a roof.
-    Guide,
-    /// A ring around each point.
-    Ring,
-}
-
-/// Series of one name have one look and one legend entry, in whichever panels they are.
-#[derive(Debug, Clone)]
-pub(super) struct Series {
-    pub name: String,
-    pub style: Style,
-    pub points: Vec<(f64, f64)>,
-}
-
-impl Series {
-    pub(super) fn new(name: impl Into<String>, style: Style, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        Self {
-            name: name.into(),
-            style,
-            points: points.into_iter().filter(|(x, y)| x.is_finite() && y.is_finite()).collect(),
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Panel {
-    pub x: Axis,
-    pub y: Axis,
-    pub series: Vec<Series>,
-}
-
-#[derive(Debug, Clone)]
-pub(super) enum Body {
-    Panels(Vec<Panel>),
-    /// Stacked horizontal bars: each row's amount of each part.
-    Bars {
-        label: String,
-        parts: Vec<String>,
-        rows: Vec<(String, Vec<f64>)>,
-    },
-    /// Cells by row and column, each with its value and whether it is flagged.
-    Heat {
-        x: (String, Vec<String>),
-        y: (String, Vec<String>),
-        label: String,
-        cells: Vec<Vec<Option<(f64, bool)>>>,
-    },
-}
-
-/// One picture.
+/// One chart, which can be had as a picture and as its data.
 #[derive(Debug, Clone)]
 pub struct Chart {
     /// Its file's name, without the extension.
     pub name: String,
     title: String,
-    /// The set-up.
+    /// The model, cluster and traffic, so that the picture stands alone in a report.
     subtitle: String,
     body: Body,
 }
@@ -114,12 +34,12 @@ impl Chart {
         filled.then(|| Self { name: name.to_owned(), title: title.into(), subtitle: subtitle.to_owned(), body })
     }
 
-    /// The picture.
+    /// A self-contained SVG document.
     pub fn svg(&self) -> String {
-        draw::chart(self)
+        draw::chart(&self.title, &self.subtitle, &self.body)
     }
 
-    /// Its data.
+    /// Every point, also those of series that are too many to draw.
     pub fn csv(&self) -> String {
         let row = |cells: &[&dyn ToString]| cells.iter().map(|cell| cell.to_string()).collect::<Vec<_>>();
         let mut rows = Vec::new();

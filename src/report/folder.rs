@@ -16,7 +16,7 @@ const MANIFEST: &str = ".tokencast-files";
 const LONGEST_SLUG: usize = 60;
 
 /// A name as one harmless path component.
-pub fn slug(name: &str) -> String {
+pub(crate) fn slug(name: &str) -> String {
     let words: Vec<String> =
         name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
     if words.is_empty() { "scenario".to_owned() } else { words.join("-").chars().take(LONGEST_SLUG).collect() }
@@ -32,35 +32,35 @@ fn checksum(path: &Path) -> io::Result<u64> {
 }
 
 /// An output folder, with the files that are about to go into it.
-pub struct Folder {
+pub(crate) struct Folder {
     path: PathBuf,
     staging: TempDir,
 }
 
 impl Folder {
     /// Creates the folder if need be.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let staging = fs::create_dir_all(path).and_then(|()| TempDir::with_prefix_in(".tokencast-", path));
         Ok(Self { staging: staging.at(format_args!("cannot write to {}", path.display()))?, path: path.to_owned() })
     }
 
     /// Where to write a file that is to appear under this name.
-    pub fn stage(&self, name: &str) -> PathBuf {
+    pub(crate) fn stage(&self, name: &str) -> PathBuf {
         self.staging.path().join(name)
     }
 
     /// Stages a whole file.
-    pub fn write(&self, name: &str, contents: &str) -> Result<()> {
+    pub(crate) fn write(&self, name: &str, contents: &str) -> Result<()> {
         fs::write(self.stage(name), contents).at(self.path.join(name).display())
     }
 
     /// Moves one staged file into place, beside whatever else is there. Shards that share a folder do this.
-    pub fn commit_one(self, name: &str) -> Result<()> {
+    pub(crate) fn commit_one(self, name: &str) -> Result<()> {
         fs::rename(self.stage(name), self.path.join(name)).at(self.path.join(name).display())
     }
 
     /// Moves the staged files into place, and removes those of the last run that this one did not write.
-    pub fn commit(self) -> Result<()> {
+    pub(crate) fn commit(self) -> Result<()> {
         let place = self.path.display();
         let entry = |folder: &Path, name: &str| checksum(&folder.join(name)).map(|sum| format!("{sum:016x} {name}"));
         let list = |folder: &Path| -> io::Result<Vec<String>> {

@@ -4,7 +4,9 @@ use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment};
 use serde_json::json;
 
-use super::{Report, Table, printable};
+use super::contents::Report;
+use super::table::Table;
+use super::text::printable;
 
 /// Longer tables are cut; the JSON has every row.
 const MOST_ROWS: usize = 2000;

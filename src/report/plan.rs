@@ -1,13 +1,14 @@
 //! The report of `plan`.
 
 use super::chart::{Axis, Body, Chart, Panel, Series, Spacing, Style};
+use super::text::sentences;
 use super::words::{self, Tail, count};
-use super::{Report, Table, run_charts, sentences};
+use super::{Report, Table, run_charts};
 use crate::study::{Candidate, Planned};
 use crate::units::figure;
 
 impl Report {
-    /// Of a plan.
+    /// The winner with its launch commands, the runners-up, and what was ruled out.
     pub fn of_plan(plan: &Planned) -> Self {
         let mut report =
             Self { title: plan.name.clone(), assumptions: sentences(&plan.assumptions), ..Self::default() };

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use strum::IntoEnumIterator;
 
+use super::text::inert;
 use crate::cluster::Observer;
 use crate::error::{At, Result};
 use crate::metrics::{Ending, Outcome, Phase};
@@ -37,8 +38,8 @@ pub struct RequestLog {
 impl RequestLog {
     /// A log that is created when the run begins.
     pub fn new(path: PathBuf, scenario: &Scenario) -> Self {
-        let tenants = scenario.all_tenants().iter().map(|(name, _)| super::inert(name)).collect();
-        Self { path, pools: scenario.pools.keys().map(|name| super::inert(name)).collect(), tenants, writer: None }
+        let tenants = scenario.all_tenants().iter().map(|(name, _)| inert(name)).collect();
+        Self { path, pools: scenario.pools.keys().map(|name| inert(name)).collect(), tenants, writer: None }
     }
 
     /// Flushes the file, and reports any failure to write it.

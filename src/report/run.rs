@@ -8,7 +8,7 @@ use crate::scenario::{Measure, Source};
 use crate::units::{Bandwidth, Time, Watts, figure, percent};
 
 impl Report {
-    /// Of one run.
+    /// One run's verdict, latencies, pools and charts.
     pub fn of_run(run: &Run) -> Self {
         let result = &run.summary;
         let mut report = Self {

@@ -1,4 +1,4 @@
-//! The charts of one run.
+//! The charts of single runs, alone or side by side.
 
 use strum::IntoEnumIterator;
 
@@ -23,8 +23,19 @@ pub(super) fn all(run: &Run) -> Vec<Chart> {
     .collect()
 }
 
+/// Several designs at one setting.
+pub(super) fn side_by_side(designs: Vec<(String, &Summary)>) -> Vec<Chart> {
+    let Some((_, first)) = designs.first() else { return Vec::new() };
+    let setup = format!("{}; {}", first.name, words::traffic(first, true));
+    let curves: Vec<_> = designs.iter().map(|(name, result)| (name.clone(), &result.curves)).collect();
+    [windows(&designs, &setup), distributions(&curves, first, &setup), breakdown(&designs, &setup)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
 /// Cumulative distributions of the four latencies, with the SLO's limits.
-pub(super) fn distributions(designs: &[(String, &Curves)], judged: &Summary, setup: &str) -> Option<Chart> {
+fn distributions(designs: &[(String, &Curves)], judged: &Summary, setup: &str) -> Option<Chart> {
     let slo = words::slo(judged);
     let limits = slo.map_or([None; 4], |slo| {
         [
@@ -101,7 +112,7 @@ fn timeline(run: &Run, setup: &str) -> Option<Chart> {
     Chart::new("timeline", "Queue and KV use over time", setup, Body::Panels(panels))
 }
 
-pub(super) fn windows(results: &[(String, &Summary)], setup: &str) -> Option<Chart> {
+fn windows(results: &[(String, &Summary)], setup: &str) -> Option<Chart> {
     let (tail, (x, size)) = (Tail::of(Some(results.first()?.1)), clock(results[0].1.measured.duration_s));
     let panel = |label: String, spacing: Spacing, value: &dyn Fn(&WindowSummary) -> Option<f64>| {
         let line = |(name, result): &(String, &Summary)| {

@@ -1,16 +1,15 @@
 //! The charts of many points.
 
 use super::chart::{Axis, Body, Chart, Panel, Series, Spacing, Style};
-use super::sweep::results;
 use super::words::{self, Tail};
 use crate::input::document::plain;
 use crate::metrics::{Distribution, Stability, Summary};
 use crate::study::{Sweep, SweepPoint};
 
 pub(super) fn all(sweep: &Sweep) -> Vec<Chart> {
-    let Some((_, first)) = results(sweep).next() else { return Vec::new() };
+    let Some((_, first)) = sweep.results().next() else { return Vec::new() };
     let alike = |describe: &dyn Fn(&Summary) -> String| {
-        results(sweep).all(|(_, result)| describe(result) == describe(first)).then(|| describe(first))
+        sweep.results().all(|(_, result)| describe(result) == describe(first)).then(|| describe(first))
     };
     let model =
         |result: &Summary| result.pools.values().filter_map(|pool| pool.model.clone()).next_back().unwrap_or_default();
@@ -137,7 +136,7 @@ fn with_devices(name: &str, points: &[&SweepPoint]) -> String {
 
 /// Throughput against speed per user: per device, or per dollar and kilowatt when the hardware differs.
 fn throughput(sweep: &Sweep, setup: &str) -> Option<Chart> {
-    let mut kinds = results(sweep).flat_map(|(_, result)| result.pools.values().map(|pool| &pool.hardware));
+    let mut kinds = sweep.results().flat_map(|(_, result)| result.pools.values().map(|pool| &pool.hardware));
     let first = kinds.next()?;
     let panel = |label: &str, per: fn(&Summary) -> Option<f64>| {
         let place = |_: &SweepPoint, result: &Summary| {
@@ -188,7 +187,7 @@ fn heat_map(sweep: &Sweep, first: &Summary, setup: &str) -> Option<Chart> {
     let tail = Tail::of(Some(first));
     let size = across.values.len() * up.values.len();
     let mut cells = vec![vec![None; across.values.len()]; up.values.len()];
-    for (point, result) in results(sweep).filter(|(point, _)| point.index < size) {
+    for (point, result) in sweep.results().filter(|(point, _)| point.index < size) {
         let position =
             |axis: &crate::scenario::Axis| axis.values.iter().position(|value| Some(value) == point.set.get(&axis.key));
         cells[position(up)?][position(across)?] = result.overall.e2e_ms.map(|e2e| (tail.1(e2e) / 1e3, !result.holds()));

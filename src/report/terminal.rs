@@ -4,7 +4,9 @@ use std::fmt;
 
 use comfy_table::{CellAlignment, presets};
 
-use super::{Report, Table, printable};
+use super::contents::Report;
+use super::table::Table;
+use super::text::printable;
 
 const WIDTH: usize = 100;
 

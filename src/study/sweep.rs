@@ -74,6 +74,11 @@ impl Sweep {
         Self { format: 1, name, axes, size: points.len(), shard: None, points, series: Vec::new(), scenario }.marked()
     }
 
+    /// The points that could run, each with its result.
+    pub fn results(&self) -> impl Iterator<Item = (&SweepPoint, &Summary)> + Clone {
+        self.points.iter().filter_map(|point| Some((point, point.result.as_ref()?)))
+    }
+
     /// The points of each series, in order.
     pub fn lines(&self) -> IndexMap<&str, Vec<&SweepPoint>> {
         let mut lines: IndexMap<&str, Vec<&SweepPoint>> = IndexMap::new();

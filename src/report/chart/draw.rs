@@ -3,12 +3,12 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
+use super::data::{Body, Panel, Spacing, Style};
 use super::frame::{
     Area, Drawn, Frame, GRID, INK, Look, MARGIN, MUTED, SMALL, WIDTH, colour, fitted, font, trace, width, write,
 };
 use super::scale::Scale;
-use super::{Body, Chart, Panel, Spacing, Style};
-use crate::report::printable;
+use crate::report::text::printable;
 use crate::units::figure;
 
 /// More series or bars than this cannot be told apart, so the rest are only in the CSV.
@@ -47,8 +47,8 @@ fn grid(panels: &[Panel]) -> (usize, usize, i32) {
     }
 }
 
-pub(super) fn chart(chart: &Chart) -> String {
-    let (entries, height, hidden) = match &chart.body {
+pub(super) fn chart(title: &str, subtitle: &str, contents: &Body) -> String {
+    let (entries, height, hidden) = match contents {
         Body::Panels(panels) => {
             let (entries, (rows, _, height)) = (legend(panels), grid(panels));
             let hidden = panels
@@ -68,12 +68,12 @@ pub(super) fn chart(chart: &Chart) -> String {
         Body::Heat { y, .. } => (Vec::new(), (y.1.len() as i32 * 40).clamp(160, 520) + AXIS_HEIGHT + 50, false),
     };
     let note = if hidden { format!(" The first {MOST_SERIES} are drawn; the CSV has all.") } else { String::new() };
-    let frame = Frame::new(&chart.title, &format!("{}{note}", chart.subtitle), &entries);
+    let frame = Frame::new(title, &format!("{subtitle}{note}"), &entries);
     let mut svg = String::new();
     let root = SVGBackend::with_string(&mut svg, (WIDTH as u32, (frame.top + height + frame.bottom) as u32))
         .into_drawing_area();
     let body = root.clone().shrink((MARGIN / 2, frame.top), (WIDTH - MARGIN, height));
-    let drawn = frame.draw(&root, height).and_then(|()| match &chart.body {
+    let drawn = frame.draw(&root, height).and_then(|()| match contents {
         Body::Panels(panels) => {
             let (rows, columns, _) = grid(panels);
             panels

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
-use super::Spacing;
+use super::data::Spacing;
 use crate::units::figure;
 
 /// Data that spans more than this ratio gets a logarithmic axis.
