@@ -13,5 +13,6 @@ mod memory;
 mod models;
 mod planning;
 mod queueing;
+mod released;
 mod samples;
 mod scheduler;
