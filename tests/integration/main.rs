@@ -7,6 +7,7 @@ mod browser;
 mod command_line;
 mod common;
 mod documents;
+mod embedding;
 mod inputs;
 mod invariants;
 mod memory;
