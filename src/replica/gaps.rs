@@ -33,7 +33,7 @@ impl LongestGaps {
 pub(super) struct GapRecorder {
     /// Members that have not had a decode step yet.
     joining: Vec<SequenceId>,
-    /// Members that have.
+    /// Members that have had a decode step.
     num_established: u64,
     last_step_end: Time,
     /// Time that decodes have lost to prompts so far.

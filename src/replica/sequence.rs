@@ -54,7 +54,7 @@ pub(super) struct Sequence {
     pub request: Request,
     pub role: Role,
     pub status: Status,
-    /// Its data-parallel rank.
+    /// The data-parallel rank that queues it and holds its KV.
     pub rank: usize,
     /// While it decodes, this and `num_computed_tokens` stay as they were when it joined the batch.
     pub num_output_tokens: u32,

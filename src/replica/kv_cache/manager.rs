@@ -5,6 +5,7 @@
 use super::decode_blocks::DecodeBlocks;
 use super::prefix_cache::{Hold, Path, PrefixCache};
 use super::tier::{Tier, TierConfig};
+use crate::bisect::largest_passing;
 use crate::deployment::{KvLayout, KvUnits};
 use crate::replica::context::LinearContext;
 use crate::units::Time;
@@ -16,7 +17,7 @@ pub(in crate::replica) struct KvCacheConfig {
     /// Under speculation, the tokens beyond its context that a request is taken to hold: drafts and padding.
     pub num_lookahead_tokens: Option<u32>,
     pub prefix_caching: bool,
-    /// Nearest first.
+    /// In the order of look-up, from the nearest to the device.
     pub tiers: Vec<TierConfig>,
 }
 
@@ -131,22 +132,17 @@ impl KvCacheManager {
         if self.fits(step + max_steps - 1) {
             return max_steps;
         }
-        let (mut fitting, mut failing) = (1, max_steps);
-        while failing - fitting > 1 {
-            let middle = u64::midpoint(fitting, failing);
-            if self.fits(step + middle - 1) {
-                fitting = middle;
-            } else {
-                failing = middle;
-            }
-        }
-        fitting
+        largest_passing(1, max_steps, |num_steps| self.fits(step + num_steps - 1))
     }
 
     /// `None` if the request has nothing to do with the prefix cache.
     #[inline]
     fn cached_path<'a>(&self, allocation: &Allocation, request: &'a Request) -> Option<Path<'a>> {
-        self.prefix_caching.then(|| allocation.path(request)).filter(|path| !path.is_empty())
+        if !self.prefix_caching {
+            return None;
+        }
+        let path = allocation.path(request);
+        if path.is_empty() { None } else { Some(path) }
     }
 
     /// The last token is always computed, to have logits to sample from.
