@@ -6,7 +6,7 @@ pub use crate::accuracy::fit::{Fit, Loss, Model, Weight};
 pub use crate::accuracy::residuals::Target;
 use crate::accuracy::{self, Compared, Measurement, Validation};
 use crate::context::{Context, Progress};
-pub use crate::cost::{Device, ExpertShard};
+pub use crate::cost::{AttentionRates, AttentionShard, Cost, Device, DeviceGroup, ExpertShard};
 pub use crate::deployment::BatchShape;
 use crate::error::Result;
 use crate::formats::Metrics;

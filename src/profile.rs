@@ -14,12 +14,12 @@ mod reference;
 mod synthesis;
 
 pub use calibration::Calibration;
-pub use engine::{Batching, Engine, EngineSettings, Handoff, Overheads, Reserve};
+pub use engine::{BatchLimits, Batching, Engine, EngineSettings, Handoff, Overheads, Reserve};
 pub use hardware::{Estimate, Family, Hardware, Pipeline, Topology};
 pub use kernels::{Curve, Kernel, Kernels};
 pub use layer::{Attention, Experts, Ffn, Layer, Matrix};
 pub use library::{Kind, Library};
 pub use loaded::Profile;
 pub use model::Model;
-pub use quantization::{Dtype, Math, Part, Quantization};
+pub use quantization::{Dtype, Math, Quantization, TensorGroup};
 pub use reference::Reference;

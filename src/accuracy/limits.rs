@@ -62,7 +62,7 @@ fn longest_request(workload: &Workload) -> f64 {
 
 fn raise_batch_and_context(pool: &mut Served, workload: &Workload) {
     let stated = pool.engine.stated();
-    let (max_batch_size, _) = pool.engine.batch_limits(&pool.hardware, pool.speculation.is_some());
+    let max_batch_size = pool.engine.batch_limits(&pool.hardware, pool.speculation.is_some()).max_batch_size;
     if stated.max_batch_size.is_none() && workload.concurrency.is_some_and(|clients| clients > max_batch_size) {
         pool.engine.max_batch_size = workload.concurrency;
     }

@@ -77,7 +77,7 @@ impl<'a> Fleet<'a> {
         let mut step_times = StepTimeModel::new(deployment);
         let held_back = if pool.engine.tuned || deployment.calibration.tuned { overheads.tuned_steps } else { 0.0 };
         let frontend =
-            overheads.frontend + Time::from_secs((overheads.frontend_steps + held_back) * step_times.lone_step());
+            overheads.frontend + Time::from_secs((overheads.frontend_steps + held_back) * step_times.lone_step().0);
         let mut engines = Engines {
             shared: PoolContext { config, step_times, stats: SchedulerStats::default() },
             router: Balancer::new(pool.router, most, combine(scenario.seed, index as u64)),

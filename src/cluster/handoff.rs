@@ -33,7 +33,7 @@ impl Simulation<'_, '_> {
             }
             return;
         }
-        journey.unsent = sender.kv_bytes.of((call.request.input - cached).into(), sender.kv.window);
+        journey.unsent = sender.kv_bytes.of((call.request.input - cached).into(), sender.kv.window).0;
         if journey.prefilled {
             journey.movable = self.now;
             self.send_rest(ticket);

@@ -1,51 +1,58 @@
-//! A model laid out over devices: who holds which part, in which storage type.
+//! A model laid out over devices: which part of each tensor one device holds.
 
-use super::ExpertShard;
-use crate::profile::{Attention, Dtype, Experts, Ffn, Hardware, Matrix, Model, Part, Quantization};
+use super::attention::AttentionShard;
+use super::experts::ExpertShard;
+use super::precision::Precision;
+use crate::profile::{Attention, Dtype, Experts, Ffn, Hardware, Matrix, Model, TensorGroup};
 use crate::scenario::Parallel;
+use crate::units::Bytes;
 
-/// Storage types, with every default settled.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Precision {
-    /// Of the quantized weights.
-    pub weights: Dtype,
-    /// Of the KV cache.
-    pub kv: Dtype,
-    kept: Vec<Part>,
+/// One device's part of a weight matrix.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct MatrixShard {
+    pub matrix: Matrix,
+    pub dtype: Dtype,
 }
 
-impl Precision {
-    /// The scenario's types, else the hardware's own if narrower, else the checkpoint's.
-    pub fn settle(asked: &Quantization, model: &Model, hardware: &Hardware) -> Self {
-        let checkpoint = model.quantization.weights.unwrap_or(Dtype::Bf16);
-        let native = hardware.weights.filter(|native| native.bytes() < checkpoint.bytes());
-        let settled = Quantization { weights: asked.weights.or(native), ..asked.clone() }.or(&model.quantization);
-        let weights = settled.weights.unwrap_or(Dtype::Bf16);
-        let usual = if weights.bytes() < 1.0 && model.experts().is_some() { vec![Part::Attention] } else { Vec::new() };
-        Self { weights, kv: settled.kv.unwrap_or(Dtype::Bf16), kept: settled.keep_16bit.unwrap_or(usual) }
-    }
-
-    fn of(&self, part: Part) -> Dtype {
-        if self.kept.contains(&part) { Dtype::Bf16 } else { self.weights }
+impl MatrixShard {
+    pub(super) fn bytes(self) -> Bytes {
+        Bytes(self.matrix.params() * self.dtype.bytes())
     }
 }
 
 /// A model, its storage types and its layout.
 #[derive(Debug, Clone)]
-pub struct Placement {
-    /// The model.
-    pub model: Model,
-    /// Its storage types.
-    pub precision: Precision,
-    /// Its layout.
-    pub parallel: Parallel,
-    /// From the hardware: whether KV is split by whole heads.
-    pub splits_by_head: bool,
+pub(crate) struct Placement {
+    model: Model,
+    precision: Precision,
+    parallel: Parallel,
+    splits_by_head: bool,
 }
 
 impl Placement {
+    pub(crate) fn new(model: Model, precision: Precision, parallel: Parallel, hardware: &Hardware) -> Self {
+        Self { model, precision, parallel, splits_by_head: hardware.splits_by_head }
+    }
+
+    pub(crate) fn model(&self) -> &Model {
+        &self.model
+    }
+
+    pub(crate) fn precision(&self) -> &Precision {
+        &self.precision
+    }
+
+    pub(crate) fn parallel(&self) -> Parallel {
+        self.parallel
+    }
+
+    /// Whether devices hold whole heads and whole layers. If not, every tensor divides evenly.
+    pub(super) fn splits_by_head(&self) -> bool {
+        self.splits_by_head
+    }
+
     /// Devices that share one request's attention.
-    pub fn attention_shards(&self) -> f64 {
+    pub(super) fn attention_shards(&self) -> f64 {
         (self.parallel.tp / self.parallel.ranks()).into()
     }
 
@@ -54,44 +61,84 @@ impl Placement {
         self.parallel.dp_attention && self.parallel.ep > 1
     }
 
-    /// Values of one token's KV in one layer, on one device.
-    pub(super) fn kv_values(&self, attention: Attention) -> f64 {
+    /// The share of the layers on the fullest pipeline stage.
+    pub(super) fn stage_share(&self) -> f64 {
+        let (depth, stages) = (self.model.depth(), self.parallel.pp);
+        if self.splits_by_head { f64::from(depth.div_ceil(stages)) / f64::from(depth) } else { 1.0 / f64::from(stages) }
+    }
+
+    pub(super) fn attention(&self, attention: Attention) -> AttentionShard {
         let shards = self.attention_shards();
-        if self.splits_by_head { attention.kv_values(shards) } else { attention.kv_values(1.0) / shards }
+        let kv_values =
+            if self.splits_by_head { attention.kv_values(shards) } else { attention.kv_values(1.0) / shards };
+        AttentionShard { attention, shards, kv_values }
     }
 
-    /// One device's part of a layer's attention projections.
-    pub(super) fn projections(&self, attention: Attention) -> Vec<(Matrix, Dtype)> {
+    pub(super) fn projections(&self, attention: Attention) -> Vec<MatrixShard> {
         let (hidden, shards) = (self.model.hidden_size, self.attention_shards());
-        let weights = self.precision.of(Part::Attention);
-        if self.splits_by_head {
-            return attention.projections(hidden, shards).into_iter().map(|matrix| (matrix, weights)).collect();
-        }
-        let whole = attention.projections(hidden, 1.0).into_iter();
-        whole.map(|matrix| (Matrix::new(matrix.inputs, matrix.outputs / shards), weights)).collect()
+        let matrices = if self.splits_by_head {
+            attention.projections(hidden, shards)
+        } else {
+            let whole = attention.projections(hidden, 1.0);
+            whole.iter().map(|matrix| Matrix::new(matrix.inputs, matrix.outputs / shards)).collect()
+        };
+        self.stored(matrices, TensorGroup::Attention)
     }
 
-    /// One device's part of the feed-forward matrices that every token passes.
-    pub(super) fn dense(&self, ffn: Ffn) -> Vec<(Matrix, Dtype)> {
+    /// The feed-forward matrices that every token passes.
+    pub(super) fn dense(&self, ffn: Ffn) -> Vec<MatrixShard> {
         let shards = if self.ranks_keep_dense() { 1.0 } else { self.parallel.tp.into() };
-        let weights = self.precision.of(if ffn.experts().is_some() { Part::SharedExperts } else { Part::Ffn });
-        ffn.dense_matrices(self.model.hidden_size, shards).into_iter().map(|matrix| (matrix, weights)).collect()
+        let group = if ffn.experts().is_some() { TensorGroup::SharedExperts } else { TensorGroup::Ffn };
+        self.stored(ffn.dense_matrices(self.model.hidden_size, shards), group)
     }
 
-    /// One device's copy of a layer's expert router.
-    pub(super) fn router(&self, moe: Experts) -> Matrix {
+    pub(super) fn router(&self, moe: Experts) -> MatrixShard {
         let shards = if self.splits_by_head { 1.0 } else { self.attention_shards() };
-        Matrix::new(self.model.hidden_size, f64::from(moe.experts) / shards)
+        MatrixShard { matrix: Matrix::new(self.model.hidden_size, f64::from(moe.experts) / shards), dtype: Dtype::Bf16 }
     }
 
-    /// How a layer's routed experts are divided.
-    pub(super) fn expert_shard(&self, moe: Experts) -> ExpertShard {
+    pub(super) fn experts(&self, moe: Experts) -> ExpertShard {
         let Parallel { tp, ep, .. } = self.parallel;
         ExpertShard { moe, hidden: self.model.hidden_size, ep, tp: f64::from(tp / ep), weights: self.precision.weights }
     }
 
-    /// One device's part of the output head.
-    pub(super) fn head(&self) -> Matrix {
-        Matrix::new(self.model.hidden_size, f64::from(self.model.vocab_size) / self.attention_shards())
+    pub(super) fn output_head(&self) -> MatrixShard {
+        let outputs = f64::from(self.model.vocab_size) / self.attention_shards();
+        MatrixShard { matrix: Matrix::new(self.model.hidden_size, outputs), dtype: Dtype::Bf16 }
+    }
+
+    fn stored(&self, matrices: Vec<Matrix>, group: TensorGroup) -> Vec<MatrixShard> {
+        let dtype = self.precision.of(group);
+        matrices.into_iter().map(|matrix| MatrixShard { matrix, dtype }).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cost::fixtures::placement;
+
+    fn projections(overrides: &[&str]) -> Vec<Matrix> {
+        let placement = placement(overrides);
+        let shards = placement.projections(placement.model.layers[0].attention.unwrap());
+        shards.iter().map(|shard| shard.matrix).collect()
+    }
+
+    #[test]
+    fn a_device_holds_a_whole_kv_head_unless_the_hardware_splits_evenly() {
+        let tp = "pools.main.parallel.tp=8";
+        assert_eq!(projections(&[tp]), [Matrix::new(1024, 128 + 2 * 128), Matrix::new(128, 1024)]);
+        assert_eq!(
+            projections(&[tp, "pools.main.hardware.splits_by_head=false"]),
+            [Matrix::new(1024, (1024 + 512) / 8), Matrix::new(1024, 1024 / 8)]
+        );
+    }
+
+    #[test]
+    fn data_parallel_ranks_each_hold_all_of_attention_and_share_the_dense_block() {
+        let layout = ["pools.main.parallel={tp: 4, dp_attention: true}"];
+        assert_eq!(projections(&layout), [Matrix::new(1024, 1024 + 512), Matrix::new(1024, 1024)]);
+        let dense = placement(&layout).dense(Ffn::Dense { width: 4096, gated: true });
+        assert_eq!(dense[0].matrix, Matrix::new(1024, 2 * 4096 / 4));
     }
 }

@@ -3,22 +3,22 @@
 /// What a step computes. With data-parallel attention, the plain fields are the largest of any rank.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct BatchShape {
-    /// Decoding requests.
-    pub decodes: u32,
+    /// Requests that decode, however many drafts each brings.
+    pub(crate) decodes: u32,
     /// The same, over all ranks.
-    pub all_decodes: u32,
+    pub(crate) all_decodes: u32,
     /// Each of them brings drafts to verify.
-    pub speculating: bool,
+    pub(crate) speculating: bool,
     /// Tokens of KV that are read.
-    pub context: f64,
+    pub(crate) context: f64,
     /// The same, with each request cut to the model's window or top-k.
-    pub capped_context: f64,
-    /// Prompt tokens.
-    pub prefill: u32,
+    pub(crate) capped_context: f64,
+    /// Prompt tokens that are computed, and not found in a cache.
+    pub(crate) prefill: u32,
     /// The same, over all ranks.
-    pub all_prefill: u32,
+    pub(crate) all_prefill: u32,
     /// Prompts that end in this step.
-    pub prompts: u32,
+    pub(crate) prompts: u32,
     /// Pairs of a prompt token and a key.
     pub pairs: f64,
     /// The same, within the window or top-k.
@@ -28,7 +28,7 @@ pub struct BatchShape {
 impl BatchShape {
     /// Adds the prompts of one more rank.
     #[inline]
-    pub fn add_rank(&mut self, rank: &Self) {
+    pub(crate) fn add_rank(&mut self, rank: &Self) {
         self.all_prefill += rank.all_prefill;
         self.prefill = self.prefill.max(rank.prefill);
         self.prompts = self.prompts.max(rank.prompts);
@@ -52,5 +52,29 @@ impl BatchShape {
             self.capped_context += f64::from(done.min(cap));
             self.capped_pairs += pairs(done + tokens, cap) - pairs(done, cap);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_token_of_a_chunk_sees_itself_and_those_before_it_within_the_window() {
+        let mut shape = BatchShape::default();
+        shape.add_chunk(2, 3, Some(4));
+        assert_eq!([shape.pairs, shape.capped_pairs], [3.0 + 4.0 + 5.0, 3.0 + 4.0 + 4.0]);
+        assert_eq!((shape.prefill, shape.context), (3, 2.0));
+    }
+
+    #[test]
+    fn ranks_wait_for_the_one_with_most_tokens_and_for_the_one_with_most_pairs() {
+        let mut step = BatchShape::default();
+        for (done, tokens) in [(1000, 1), (0, 10)] {
+            let mut rank = BatchShape::default();
+            rank.add_chunk(done, tokens, None);
+            step.add_rank(&rank);
+        }
+        assert_eq!((step.prefill, step.all_prefill, step.pairs), (10, 11, 1001.0));
     }
 }

@@ -99,7 +99,7 @@ fn borrowed_efficiency(name: &str, deployment: &Deployment) -> Option<Assumption
         architecture: hardware.architecture.clone(),
         bandwidth: curve.bandwidth,
         compute: curve.compute,
-        region_per_layer: deployment.target.device.region() < 1.0,
+        region_per_layer: deployment.has_region_per_layer(),
     })
 }
 

@@ -56,7 +56,7 @@ impl ResolvedScenario {
     }
 
     /// One for each pool, in order; a hosted pool has none.
-    pub fn deployments(&self) -> &[Option<Deployment>] {
+    pub(crate) fn deployments(&self) -> &[Option<Deployment>] {
         &self.deployments
     }
 

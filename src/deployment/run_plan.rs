@@ -4,7 +4,7 @@ use super::pool::Deployment;
 use super::step_time::StepTimeModel;
 use super::tenant::{ResolvedTenant, RunLength};
 use crate::scenario::{Measure, Pool, Role, Scenario};
-use crate::units::Time;
+use crate::units::{Rate, Seconds, Time};
 
 /// A run of default length has this many requests for its p99, and lasts this many task lifetimes.
 const LEAST_REQUESTS: f64 = 2000.0;
@@ -41,35 +41,37 @@ pub(crate) struct RunPlan {
 /// A rough estimate of one tenant's traffic.
 #[derive(Debug, Clone, Copy)]
 struct Pace {
-    tasks_per_second: f64,
-    seconds_per_task: f64,
+    task_rate: Rate,
+    /// From a task's first request to its last answer.
+    lifetime: Seconds,
 }
 
 impl RunPlan {
     pub(super) fn new(scenario: &Scenario, deployments: &[Option<Deployment>], tenants: &[ResolvedTenant]) -> Self {
         let paced: Vec<_> = tenants.iter().map(|tenant| (tenant, Pace::of(tenant, scenario, deployments))).collect();
-        let request_rate: f64 =
-            paced.iter().map(|(tenant, pace)| pace.tasks_per_second * tenant.task_shape().calls()).sum();
+        let request_rate =
+            Rate(paced.iter().map(|(tenant, pace)| pace.task_rate.0 * tenant.task_shape().calls()).sum());
         let stated_seconds = paced.iter().filter_map(|(tenant, pace)| Some(pace.seconds(tenant.stated_length()?)));
-        let stated_seconds = stated_seconds.reduce(f64::max);
+        let stated_seconds = stated_seconds.reduce(Seconds::max);
 
         let all_closed = tenants.iter().all(|tenant| tenant.workload.concurrency.is_some());
-        let lifetime = paced[0].1.seconds_per_task;
+        let lifetime = paced[0].1.lifetime;
         let wanted = wanted_seconds(scenario, &paced, request_rate);
-        let most = (MOST_REQUESTS / request_rate).max(if all_closed { LEAST_CLOSED_LIFETIMES * lifetime } else { 0.0 });
-        let seconds = stated_seconds.unwrap_or(wanted.min(most).min(Time::LIMIT.secs() / 2.0));
+        let least = if all_closed { lifetime * LEAST_CLOSED_LIFETIMES } else { Seconds::ZERO };
+        let most = request_rate.time_for(MOST_REQUESTS).max(least);
+        let seconds = stated_seconds.unwrap_or(wanted.min(most).min(Time::LIMIT.seconds() / 2.0));
         // Several tenants stop together, so that none runs on alone.
         let default = |pace: &Pace| match tenants.len() {
-            1 => RunLength::Count((pace.tasks_per_second * seconds).round().max(1.0) as u64),
-            _ => RunLength::Duration(Time::from_secs(seconds)),
+            1 => RunLength::Count(pace.task_rate.count_in(seconds).round().max(1.0) as u64),
+            _ => RunLength::Duration(Time::from(seconds)),
         };
 
         let cluster_changes = scenario.served().any(|(_, pool)| pool.autoscale.is_some() || !pool.failures.is_empty());
         let changes = cluster_changes || tenants.iter().any(|tenant| tenant.workload.is_shaped());
         let varies = changes || tenants.iter().any(ResolvedTenant::replays);
         let stated_measure = tenants.iter().find_map(|tenant| tenant.workload.measure);
-        let expected_duration = Time::from_secs(seconds.max(lifetime));
-        let probe = Time::from_secs(wanted.min(PROBE_REQUESTS / request_rate));
+        let expected_duration = Time::from(seconds.max(lifetime));
+        let probe = Time::from(wanted.min(request_rate.time_for(PROBE_REQUESTS)));
         let needs_probe = !all_closed && !varies && stated_seconds.is_some() && probe > expected_duration;
         Self {
             lengths: paced.iter().map(|(tenant, pace)| tenant.stated_length().unwrap_or(default(pace))).collect(),
@@ -77,7 +79,7 @@ impl RunPlan {
             measure: stated_measure.unwrap_or(if varies { Measure::All } else { Measure::Steady }),
             window: scenario.window.or(changes.then(|| window_for(expected_duration))),
             varies,
-            expected_requests: (request_rate * seconds).round() as u64,
+            expected_requests: request_rate.count_in(seconds).round() as u64,
             expected_duration,
             overload_probe: needs_probe.then_some(probe),
         }
@@ -85,15 +87,15 @@ impl RunPlan {
 }
 
 /// Long enough for each tenant's tail and lifetimes, and for as long again after the last outage.
-fn wanted_seconds(scenario: &Scenario, paced: &[(&ResolvedTenant, Pace)], request_rate: f64) -> f64 {
+fn wanted_seconds(scenario: &Scenario, paced: &[(&ResolvedTenant, Pace)], request_rate: Rate) -> Seconds {
     let failures = scenario.served().flat_map(|(_, pool)| &pool.failures);
     let last_outage = failures.map(|failure| failure.at + failure.duration.unwrap_or_default()).max();
-    let mut seconds = 2.0 * last_outage.unwrap_or_default().secs();
-    seconds = seconds.max(LEAST_REQUESTS * paced.len() as f64 / request_rate);
+    let mut seconds = last_outage.unwrap_or_default().seconds() * 2.0;
+    seconds = seconds.max(request_rate.time_for(LEAST_REQUESTS * paced.len() as f64));
     for (tenant, pace) in paced {
-        seconds = seconds.max(LIFETIMES * pace.seconds_per_task);
+        seconds = seconds.max(pace.lifetime * LIFETIMES);
         if tenant.workload.session.is_some() {
-            seconds = seconds.max(LEAST_SESSIONS / pace.tasks_per_second);
+            seconds = seconds.max(pace.task_rate.time_for(LEAST_SESSIONS));
         }
     }
     seconds
@@ -112,7 +114,7 @@ impl Pace {
         let Some(deployment) = deployments.iter().flatten().find(|other| other.pool.role != Role::Prefill) else {
             let Pool::Hosted { hosted } = &scenario.pools[0] else { unreachable!("a prefill pool has a decode pool") };
             let generation = (demand.output_tokens - 1.0) / hosted.tokens_per_s.shape.mean();
-            return Self::at_latency(tenant, hosted.ttft.shape.mean() + generation);
+            return Self::at_latency(tenant, Seconds(hosted.ttft.shape.mean() + generation));
         };
         let mut step_times = StepTimeModel::new(deployment);
         let prefill = step_times.lone_prefill(demand.input_tokens as u32);
@@ -122,27 +124,26 @@ impl Pace {
         let room = f64::from(deployment.room_for(&demand).max(1));
         let mut latency = prefill;
         for _ in 0..ITERATIONS {
-            let calls_per_second =
-                Self::at_latency(tenant, latency).tasks_per_second * task.turns * task.calls_per_turn;
-            let batch = (calls_per_second * latency / f64::from(deployment.pool.replicas)).clamp(1.0, room);
+            let call_rate = Rate(Self::at_latency(tenant, latency).task_rate.0 * task.turns * task.calls_per_turn);
+            let batch = (call_rate.count_in(latency) / f64::from(deployment.pool.replicas)).clamp(1.0, room);
             latency = prefill * (1.0 + stalling * (batch - 1.0))
-                + demand.output_tokens * step_times.token_time(batch.round() as u32, &demand);
+                + step_times.token_time(batch.round() as u32, &demand) * demand.output_tokens;
         }
         Self::at_latency(tenant, latency)
     }
 
-    /// When each call takes `latency` seconds.
-    fn at_latency(tenant: &ResolvedTenant, latency: f64) -> Self {
+    /// When each call takes `latency`.
+    fn at_latency(tenant: &ResolvedTenant, latency: Seconds) -> Self {
         let task = tenant.task_shape();
-        let seconds_per_task = (task.turns * latency + (task.turns - 1.0) * task.seconds_between_turns).max(1e-4);
-        let closed_rate = f64::from(tenant.workload.concurrency.unwrap_or(1)) / seconds_per_task;
-        Self { tasks_per_second: tenant.rate().map_or(closed_rate, |rate| rate.0), seconds_per_task }
+        let lifetime = (latency * task.turns + task.between_turns * (task.turns - 1.0)).max(Seconds(1e-4));
+        let closed_rate = Rate(f64::from(tenant.workload.concurrency.unwrap_or(1)) / lifetime.0);
+        Self { task_rate: tenant.rate().unwrap_or(closed_rate), lifetime }
     }
 
-    fn seconds(&self, length: RunLength) -> f64 {
+    fn seconds(&self, length: RunLength) -> Seconds {
         match length {
-            RunLength::Count(count) => count as f64 / self.tasks_per_second,
-            RunLength::Duration(duration) => duration.secs(),
+            RunLength::Count(count) => self.task_rate.time_for(count as f64),
+            RunLength::Duration(duration) => duration.seconds(),
         }
     }
 }

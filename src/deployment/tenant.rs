@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::error::{At, Result, ensure};
 use crate::formats::trace::{Trace, TraceInfo};
 use crate::scenario::{Client, Distribution, Load, Scenario, Slo, Tenant, Workload};
-use crate::units::{Rate, Time};
+use crate::units::{Rate, Seconds, Time};
 
 /// When a workload stops sending.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -22,7 +22,7 @@ pub(crate) enum RunLength {
 pub(crate) struct TaskShape {
     pub turns: f64,
     pub calls_per_turn: f64,
-    pub seconds_between_turns: f64,
+    pub between_turns: Seconds,
 }
 
 impl TaskShape {
@@ -85,12 +85,12 @@ impl ResolvedTenant {
         );
         match (self.stated_length(), self.workload.rate) {
             (Some(RunLength::Duration(duration)), Some(rate)) => ensure!(
-                rate.0 * duration.secs() <= Workload::REQUEST_LIMIT as f64,
+                rate.count_in(duration.seconds()) <= Workload::REQUEST_LIMIT as f64,
                 "{rate} for {duration} is more than the limit of {} requests",
                 Workload::REQUEST_LIMIT
             ),
             (Some(RunLength::Count(count)), Some(rate)) => ensure!(
-                count as f64 / rate.0 <= Time::LIMIT.secs(),
+                rate.time_for(count as f64) <= Time::LIMIT.seconds(),
                 "{count} requests at {rate} take longer than the limit of {}",
                 Time::LIMIT
             ),
@@ -133,11 +133,11 @@ impl ResolvedTenant {
 
     pub(crate) fn task_shape(&self) -> TaskShape {
         match &self.workload.session {
-            None => TaskShape { turns: 1.0, calls_per_turn: 1.0, seconds_between_turns: 0.0 },
+            None => TaskShape { turns: 1.0, calls_per_turn: 1.0, between_turns: Seconds::ZERO },
             Some(session) => TaskShape {
                 turns: session.turns.shape.mean(),
                 calls_per_turn: session.parallel_calls.into(),
-                seconds_between_turns: mean(session.think_time.as_ref()) + mean(session.tool_time.as_ref()),
+                between_turns: Seconds(mean(session.think_time.as_ref()) + mean(session.tool_time.as_ref())),
             },
         }
     }

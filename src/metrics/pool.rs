@@ -12,7 +12,7 @@ use crate::cost::Cost;
 use crate::deployment::{Deployment, StepTimeModel};
 use crate::profile::{Dtype, Engine, Hardware};
 use crate::scenario::{Hosted, Parallel, Role};
-use crate::units::Time;
+use crate::units::{Seconds, Time};
 
 /// What a part of a step's time is spent on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Enum, Display, Serialize, Deserialize)]
@@ -139,15 +139,15 @@ impl Steps {
             StepCause::Links => cost.links,
             StepCause::Overhead => cost.overhead,
         };
-        let (bound, _) = causes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let (bound, _) = causes.into_iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
         let summary = PhaseSummary {
             time_share: sums.time as f64 / billed,
             step_ms: step_seconds * 1e3,
             tokens_per_step: tokens as f64 / steps,
             bound,
-            causes: causes.map(|_, time| time / cost.seconds().max(f64::MIN_POSITIVE)),
-            flops_per_byte: cost.flops / cost.bytes,
-            flops_per_s: per_device.flops / step_seconds.max(cost.seconds()),
+            causes: causes.map(|_, time| time / cost.seconds().max(Seconds(f64::MIN_POSITIVE))),
+            flops_per_byte: cost.flops / cost.bytes.0,
+            flops_per_s: per_device.flops / step_seconds.max(cost.seconds().0),
         };
         Some(Self { summary, cost: per_device * steps })
     }
@@ -182,8 +182,8 @@ impl PoolSummary {
         let total = phases.iter().flatten().fold(Cost::default(), |total, steps| total + steps.cost);
         let [decode, prefill] = phases.map(|steps| Some(steps?.summary));
         // The mean steps' rates are scaled to the time that the steps really took.
-        let utilization = |seconds_at_peak: f64| {
-            busy * seconds_at_peak / total.seconds().max(f64::MIN_POSITIVE) / f64::from(parallel.pp)
+        let utilization = |at_peak: Seconds| {
+            at_peak * busy / total.seconds().max(Seconds(f64::MIN_POSITIVE)) / f64::from(parallel.pp)
         };
         Self {
             mean_devices,
@@ -198,7 +198,7 @@ impl PoolSummary {
             peak_kv_use: samples.iter().map(|sample| sample.kv_use).fold(0.0, f64::max),
             busy,
             compute_utilization: utilization(total.at_peak),
-            bandwidth_utilization: utilization(total.bytes / hardware.bandwidth.0),
+            bandwidth_utilization: utilization(total.bytes / hardware.bandwidth),
             waiting_for_kv: share_of_time(activity.blocked[Blocked::KvRoom as usize]),
             waiting_for_batch: share_of_time(activity.blocked[Blocked::BatchLimit as usize]),
             prefill,

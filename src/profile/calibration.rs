@@ -70,7 +70,7 @@ impl Calibration {
         }
     }
 
-    /// The factors.
+    /// In the order that [`Calibration::from_factors`] takes them.
     pub fn factors(&self) -> [f64; 6] {
         [self.floor_time, self.weight_time, self.sequence_time, self.compute_time, self.launch_time, self.frontend_time]
     }

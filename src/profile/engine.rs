@@ -59,7 +59,7 @@ pub struct Overheads {
     pub moe_launch: Time,
     /// Launching one layer of latent or recurrent attention in such a step, on top of `launch`.
     pub attention_launch: Time,
-    /// Per drafted position.
+    /// Per pass of the drafter, whatever the batch.
     pub draft: Time,
     /// Per position that a multi-token-prediction layer drafts, on top of `draft`.
     pub mtp: Time,
@@ -95,6 +95,16 @@ pub struct Limits {
     pub max_batch_size: u32,
     pub max_batch_tokens: u32,
     pub max_batch_size_speculating: Option<u32>,
+}
+
+/// An engine's limits on one kind of device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BatchLimits {
+    /// Requests running at once, per replica.
+    pub max_batch_size: u32,
+    /// Tokens in one step: per rank, unless the ranks share them.
+    pub max_batch_tokens: u32,
 }
 
 /// The keys of an [`Engine`] that studies and measurements set, each absent unless it is stated.
@@ -161,11 +171,11 @@ pub struct Engine {
     pub kv_share: Share,
     /// Memory per device for the runtime and its graphs. Without it, activations take no memory either.
     pub runtime_memory: Bytes,
-    /// Disaggregation.
+    /// What a decode pool does with a request from a prefill pool.
     pub handoff: Handoff,
-    /// Software time.
+    /// Time outside the kernels, before any calibration.
     pub overheads: Overheads,
-    /// Kernel speed.
+    /// Factors on the kernels' times; above 1 is slower.
     pub kernel_time: KernelTime,
     /// The launch command; `{tp}` and the like stand for a deployment's values.
     #[serde(default)]
@@ -176,24 +186,26 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// `max_batch_size` and `max_batch_tokens` on this device.
-    pub fn batch_limits(&self, hardware: &Hardware, speculating: bool) -> (u32, u32) {
+    /// The stated limits, or else the engine's defaults for this device.
+    pub fn batch_limits(&self, hardware: &Hardware, speculating: bool) -> BatchLimits {
         let applies = |limits: &&Limits| {
             hardware.memory >= limits.from_memory && !limits.except_architectures.contains(&hardware.architecture)
         };
         let limits = self.limits.iter().rfind(applies).unwrap_or(&self.limits[0]);
         let size = limits.max_batch_size_speculating.filter(|_| speculating).unwrap_or(limits.max_batch_size);
-        (self.max_batch_size.unwrap_or(size), self.max_batch_tokens.unwrap_or(limits.max_batch_tokens))
+        BatchLimits {
+            max_batch_size: self.max_batch_size.unwrap_or(size),
+            max_batch_tokens: self.max_batch_tokens.unwrap_or(limits.max_batch_tokens),
+        }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
         within("limits: the number of entries", self.limits.len(), 1..=100)?;
-        let sizes =
-            self.limits.iter().flat_map(|limits| [Some(limits.max_batch_size), limits.max_batch_size_speculating]);
-        sizes
-            .chain([self.max_batch_size])
-            .flatten()
-            .try_for_each(|size| within("max_batch_size", size, 1..=1_000_000))?;
+        for limits in &self.limits {
+            within("max_batch_size", limits.max_batch_size, 1..=1_000_000)?;
+            within("max_batch_size", limits.max_batch_size_speculating.unwrap_or(1), 1..=1_000_000)?;
+        }
+        within("max_batch_size", self.max_batch_size.unwrap_or(1), 1..=1_000_000)?;
         let mut budgets = self.limits.iter().map(|limits| limits.max_batch_tokens).chain(self.max_batch_tokens);
         budgets.try_for_each(|budget| within("max_batch_tokens", budget, 1..=100_000_000))?;
         within("max_context", self.max_context.unwrap_or(2), 2..=100_000_000)?;
@@ -206,8 +218,9 @@ impl Engine {
         within("overheads.frontend_steps", self.overheads.frontend_steps, 0.0..=1e3)?;
         within("overheads.tuned_steps", self.overheads.tuned_steps, 0.0..=1e3)?;
         let KernelTime { floors, dense, experts, attention } = self.kernel_time;
-        [floors, dense, experts, attention]
-            .into_iter()
-            .try_for_each(|factor| within("kernel_time", factor, 0.01..=100.0))
+        for factor in [floors, dense, experts, attention] {
+            within("kernel_time", factor, 0.01..=100.0)?;
+        }
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{Dtype, Kernel, Kernels, Math};
+use super::{Dtype, Kernels, Math};
 use crate::error::{Result, ensure, within};
 use crate::units::{Bandwidth, Bytes, Flops, Time, Watts};
 
@@ -83,7 +83,7 @@ pub struct Pipeline {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Estimate {
-    /// The price.
+    /// The rental price, `usd_per_hour`.
     Price,
     /// Speed with more than one user.
     Load,
@@ -91,13 +91,13 @@ pub enum Estimate {
     Speed,
 }
 
-/// One device.
+/// One device, at its datasheet's figures. Only `kernels` says what is reached in practice.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hardware {
     /// What reports call it.
     pub name: String,
-    /// The kind of machine.
+    /// It supplies the figures that the profile leaves out.
     pub family: Family,
     /// The file in `hardware-profiles/architectures/` that supplies `kernels`.
     pub architecture: String,
@@ -105,15 +105,15 @@ pub struct Hardware {
     pub memory: Bytes,
     /// That memory's peak bandwidth.
     pub bandwidth: Bandwidth,
-    /// Dense peaks.
+    /// Peaks by math type, without structured sparsity.
     pub flops: Peaks,
     /// Links within a node or rack.
     pub scale_up: ScaleUp,
-    /// Links between them.
+    /// Each device's share of the network between nodes or racks.
     pub scale_out: ScaleOut,
     /// The next memory tier.
     pub host: Host,
-    /// Thermal design power.
+    /// Thermal design power, which a device is taken to draw during steps.
     pub power: Option<Watts>,
     /// Default: an eighth of `power`.
     pub idle_power: Option<Watts>,
@@ -129,7 +129,7 @@ pub struct Hardware {
     pub weights: Option<Dtype>,
     /// Set for machines that are deep pipelines.
     pub pipeline: Option<Pipeline>,
-    /// What kernels achieve.
+    /// Fixed costs, and the shares of the peaks that kernels reach.
     pub kernels: Kernels,
     /// The figures that are assumptions.
     #[serde(default)]
@@ -174,31 +174,6 @@ impl Hardware {
         within("group", self.group, 1..=4096)?;
         within("usd_per_hour", self.usd_per_hour.unwrap_or(0.0), 0.0..=1e9)?;
         within("pipeline.chunk", self.pipeline.map_or(1, |pipeline| pipeline.chunk), 1..=1_000_000)?;
-        let kernels = &self.kernels;
-        ensure!(kernels.curves.contains_key(&Kernel::Default), "kernels.curves: missing key `default`");
-        for curve in kernels.curves.values() {
-            within("kernels.curves: a share", curve.bandwidth.0.min(curve.compute.0), 0.001..=1.0)?;
-        }
-        within("kernels.collective.bandwidth", kernels.collective.bandwidth.0, 0.001..=1.0)?;
-        let speeds = kernels.sustained;
-        for speed in [
-            speeds.floors,
-            speeds.expert_floors,
-            speeds.link_floors,
-            speeds.expert_bandwidth,
-            speeds.bandwidth,
-            speeds.compute,
-            speeds.experts,
-            speeds.attention,
-            speeds.links,
-        ] {
-            within("kernels.sustained", speed, 0.01..=100.0)?;
-        }
-        within("kernels.expert_half_width", kernels.expert_half_width, 0.0..=1e5)?;
-        within("kernels.expert_padding", kernels.expert_padding, 0.0..=1e3)?;
-        within("kernels.expert_passes", kernels.expert_passes, 0.0..=1e3)?;
-        within("kernels.scan_slowdown", kernels.scan_slowdown, 0.0..=1e3)?;
-        within("kernels.routing_skew", kernels.routing_skew, 0.0..=100.0)?;
-        within("kernels.activation_passes", kernels.activation_passes, 0.0..=1e3)
+        self.kernels.check()
     }
 }

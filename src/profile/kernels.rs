@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Attention, Dtype, Math};
+use crate::error::{Result, ensure, within};
 use crate::units::{Share, Time};
 
 /// A kind of kernel that has its own curve.
@@ -123,15 +124,15 @@ pub struct Sustained {
     pub link_floors: f64,
     /// Reading routed experts' weights.
     pub expert_bandwidth: f64,
-    /// Reading other weights.
+    /// Reading all weights but the routed experts'.
     pub bandwidth: f64,
-    /// Dense matrix products.
+    /// The arithmetic of dense matrix products, and of attention in prefill.
     pub compute: f64,
     /// The arithmetic of routed experts.
     pub experts: f64,
     /// Attention over the KV cache.
     pub attention: f64,
-    /// Collectives.
+    /// Moving the bytes of collectives.
     pub links: f64,
 }
 
@@ -159,15 +160,43 @@ pub struct Kernels {
     pub activation_passes: f64,
     /// Small operations per layer.
     pub layer_floor: LayerFloors,
-    /// All-reduce and all-to-all.
+    /// What all-reduces and all-to-alls take beyond their bytes at the link's peak.
     pub collective: Collective,
     /// Speed under sustained load.
     pub sustained: Sustained,
 }
 
 impl Kernels {
-    /// The curve of a kernel.
+    /// A kernel's own curve, or else the default one.
     pub fn curve(&self, kernel: Kernel) -> Curve {
         *self.curves.get(&kernel).unwrap_or_else(|| &self.curves[&Kernel::Default])
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(self.curves.contains_key(&Kernel::Default), "kernels.curves: missing key `default`");
+        for curve in self.curves.values() {
+            within("kernels.curves: a share", curve.bandwidth.0.min(curve.compute.0), 0.001..=1.0)?;
+        }
+        within("kernels.collective.bandwidth", self.collective.bandwidth.0, 0.001..=1.0)?;
+        let speeds = self.sustained;
+        for speed in [
+            speeds.floors,
+            speeds.expert_floors,
+            speeds.link_floors,
+            speeds.expert_bandwidth,
+            speeds.bandwidth,
+            speeds.compute,
+            speeds.experts,
+            speeds.attention,
+            speeds.links,
+        ] {
+            within("kernels.sustained", speed, 0.01..=100.0)?;
+        }
+        within("kernels.expert_half_width", self.expert_half_width, 0.0..=1e5)?;
+        within("kernels.expert_padding", self.expert_padding, 0.0..=1e3)?;
+        within("kernels.expert_passes", self.expert_passes, 0.0..=1e3)?;
+        within("kernels.scan_slowdown", self.scan_slowdown, 0.0..=1e3)?;
+        within("kernels.routing_skew", self.routing_skew, 0.0..=100.0)?;
+        within("kernels.activation_passes", self.activation_passes, 0.0..=1e3)
     }
 }

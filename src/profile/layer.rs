@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure, within};
+use crate::units::Bytes;
 
 /// Layers of one shape. Their order in the model does not change the cost.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -18,7 +19,7 @@ pub struct Layer {
     pub ffn: Option<Ffn>,
 }
 
-/// A weight matrix.
+/// The shape of a weight matrix. One device's part of it may have a fractional width.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Matrix {
     /// Width of its input.
@@ -135,21 +136,21 @@ impl Attention {
         }
     }
 
-    /// Bytes of indexer keys per token: 8-bit values and one 32-bit scale.
-    pub fn index_bytes(self) -> f64 {
+    /// The indexer's key for one token: 8-bit values and one 32-bit scale.
+    pub fn index_bytes(self) -> Bytes {
         match self {
-            Self::Latent { sparse: Some(indexer), .. } => f64::from(indexer.head_dim) + 4.0,
-            _ => 0.0,
+            Self::Latent { sparse: Some(indexer), .. } => Bytes(f64::from(indexer.head_dim) + 4.0),
+            _ => Bytes::ZERO,
         }
     }
 
-    /// Bytes of recurrent state per request, which is kept in 32 bits.
-    pub fn state_bytes(self) -> f64 {
+    /// One request's recurrent state, which is kept in 32 bits.
+    pub fn state_bytes(self) -> Bytes {
         match self {
             Self::Recurrent { value_heads, key_dim, value_dim, .. } => {
-                4.0 * f64::from(value_heads) * f64::from(key_dim) * f64::from(value_dim)
+                Bytes(4.0 * f64::from(value_heads) * f64::from(key_dim) * f64::from(value_dim))
             }
-            _ => 0.0,
+            _ => Bytes::ZERO,
         }
     }
 
@@ -178,7 +179,7 @@ fn gated() -> bool {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Experts {
-    /// Routed experts.
+    /// Routed experts in each layer, without the shared ones.
     pub experts: u32,
     /// Routed experts per token.
     pub active: u32,
@@ -207,19 +208,19 @@ impl Experts {
     }
 }
 
-/// A feed-forward block.
+/// What a layer does to each token by itself.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Ffn {
     /// One block that every token passes.
     Dense {
-        /// Intermediate size.
+        /// Hugging Face's `intermediate_size`, which counts one of a gated pair of matrices.
         width: u32,
         /// Three matrices, not two.
         #[serde(default = "gated")]
         gated: bool,
     },
-    /// Routed experts.
+    /// Each token passes a few routed experts, and any shared ones.
     Moe(Experts),
 }
 
@@ -232,7 +233,9 @@ impl Ffn {
         };
         let width = f64::from(width) / shards;
         let mut matrices = vec![Matrix::new(hidden, width * (1.0 + f64::from(gated))), Matrix::new(width, hidden)];
-        matrices.extend(latent.iter().flat_map(|&size| [Matrix::new(hidden, size), Matrix::new(size, hidden)]));
+        if let Some(size) = latent {
+            matrices.extend([Matrix::new(hidden, size), Matrix::new(size, hidden)]);
+        }
         matrices.retain(|matrix| matrix.params() > 0.0);
         matrices
     }

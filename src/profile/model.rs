@@ -76,7 +76,7 @@ impl Model {
             + self.layers.iter().map(|layer| f64::from(layer.count) * per_layer(layer)).sum::<f64>()
     }
 
-    /// All weights.
+    /// All weights, with every expert, the embeddings and the norms.
     pub fn total_params(&self) -> f64 {
         self.params(|moe| moe.experts)
     }

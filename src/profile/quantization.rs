@@ -1,13 +1,13 @@
 //! Storage types, and the math types that they run in.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 /// How weights or KV entries are stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum Dtype {
     Bf16,
@@ -32,12 +32,6 @@ impl Dtype {
     }
 }
 
-impl fmt::Display for Dtype {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
 /// The arithmetic that a matrix product runs in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Math {
@@ -54,7 +48,8 @@ pub enum Math {
 /// A group of tensors that a checkpoint may leave in 16 bits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Part {
+#[schemars(rename = "Part")]
+pub enum TensorGroup {
     /// The projections of attention and state-space layers.
     Attention,
     /// Dense feed-forward layers.
@@ -75,7 +70,7 @@ pub struct Quantization {
     pub kv: Option<Dtype>,
     /// Default: the checkpoint's; for other 4-bit weights, the attention of an MoE model.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub keep_16bit: Option<Vec<Part>>,
+    pub keep_16bit: Option<Vec<TensorGroup>>,
 }
 
 impl Quantization {

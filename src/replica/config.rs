@@ -7,6 +7,7 @@ use crate::deployment::{Deployment, KvUnits, StepTimeModel};
 use crate::metrics::SchedulerStats;
 use crate::profile::{Batching, Reserve};
 use crate::scenario::Role;
+use crate::units::Bytes;
 
 /// What the replicas of one pool share.
 pub(crate) struct PoolContext<'a> {
@@ -80,10 +81,10 @@ impl<'a> SchedulerConfig<'a> {
 /// One rank's share of the host's cache and of its link, if that holds a block.
 fn host_tier(deployment: &Deployment) -> Option<TierConfig> {
     let (pool, layout, num_ranks) = (&deployment.pool, deployment.kv, f64::from(deployment.parallel().ranks()));
-    let token_bytes = (deployment.kv_bytes.full + deployment.kv_bytes.windowed).max(1.0);
+    let token_bytes = deployment.kv_bytes.per_token().max(Bytes(1.0));
     // Only the layers that keep every token are cached.
     let block_bytes = token_bytes * f64::from(layout.block_size) * layout.full.0 as f64 / KvUnits::BLOCK.0 as f64;
-    let num_blocks = (pool.engine.host_cache?.0 / num_ranks / block_bytes) as i64;
-    let seconds_per_token = token_bytes * num_ranks / deployment.kv_bandwidth(pool.hardware.host.bandwidth).0;
-    (num_blocks > 0).then_some(TierConfig { num_blocks, seconds_per_token })
+    let num_blocks = (pool.engine.host_cache? / num_ranks / block_bytes) as i64;
+    let time_per_token = token_bytes * num_ranks / deployment.kv_bandwidth(pool.hardware.host.bandwidth);
+    (num_blocks > 0).then_some(TierConfig { num_blocks, time_per_token })
 }

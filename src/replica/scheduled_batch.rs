@@ -4,7 +4,7 @@ use super::config::PoolContext;
 use super::context::{AttentionContext, SUBTOKENS};
 use super::scheduler::SchedulerOutput;
 use super::span::StepSpan;
-use crate::deployment::{BatchShape, LinearStepTime};
+use crate::deployment::{BatchShape, LinearStepTime, StepTime};
 use crate::metrics::{Activity, Blocked};
 use crate::profile::Batching;
 use crate::units::Time;
@@ -21,16 +21,16 @@ impl DecodeTimes {
     const NONE: Self = Self { first: Time::ZERO, growth: Time::ZERO, max_steps: 1 };
 
     #[inline]
-    fn new(line: LinearStepTime, context: AttentionContext, step: u64) -> Self {
+    fn new(linear: LinearStepTime, context: AttentionContext, step: u64) -> Self {
         let attention = |full: i64, capped: i64| {
-            line.slope.saturating_mul(full as u64).saturating_add(line.capped_slope.saturating_mul(capped as u64))
+            linear.slope.saturating_mul(full as u64).saturating_add(linear.capped_slope.saturating_mul(capped as u64))
         };
-        let device = line.base.saturating_add(attention(context.full.at(step), context.capped.at(step)));
+        let device = linear.base.saturating_add(attention(context.full.at(step), context.capped.at(step)));
         let growth = attention(context.full.rate, context.capped.rate);
-        let first = Time(device.max(line.least).saturating_add(line.serial).max(1));
-        if device < line.least {
+        let first = Time(device.max(linear.least).saturating_add(linear.serial).max(1));
+        if device < linear.least {
             // The host sets the pace until the device catches up with it.
-            Self { first, growth: Time::ZERO, max_steps: (line.least - device).div_ceil(growth.max(1)) }
+            Self { first, growth: Time::ZERO, max_steps: (linear.least - device).div_ceil(growth.max(1)) }
         } else {
             Self { first, growth: Time(growth), max_steps: u64::MAX }
         }
@@ -65,7 +65,7 @@ impl ScheduledBatch {
         }
         let decodes = match shape.all_decodes {
             0 => DecodeTimes::NONE,
-            _ => DecodeTimes::new(pool.step_times.decode_line(&shape), context, step),
+            _ => DecodeTimes::new(pool.step_times.linear_decode_time(&shape), context, step),
         };
         if shape.all_prefill == 0 {
             let span = StepSpan::new(now, decodes.first, decodes.growth, scheduled.max_steps.min(decodes.max_steps));
@@ -77,8 +77,8 @@ impl ScheduledBatch {
             mixed.context += context.full.at(step) as f64 / SUBTOKENS as f64;
             mixed.capped_context += context.capped.at(step) as f64 / SUBTOKENS as f64;
         }
-        let (compute_time, lag) = pool.step_times.time(&mixed);
-        let time = (compute_time + scheduled.reload_time).max(decodes.first);
+        let StepTime { duration, lag } = pool.step_times.time(&mixed);
+        let time = (duration + scheduled.reload_time).max(decodes.first);
         Self {
             span: StepSpan::new(now, time, Time::ZERO, 1),
             shape,
@@ -139,12 +139,12 @@ mod tests {
 
     /// At step 0 the device takes 1000 + 2 * 1600 + 3 * 160, and each step adds 2 * 16.
     fn times(least: u64, step: u64) -> DecodeTimes {
-        let line = LinearStepTime { base: 1000, slope: 2, capped_slope: 3, least, serial: 7 };
+        let linear = LinearStepTime { base: 1000, slope: 2, capped_slope: 3, least, serial: 7 };
         let context = AttentionContext {
             full: LinearContext { offset: 1600, rate: 16 },
             capped: LinearContext { offset: 160, rate: 0 },
         };
-        DecodeTimes::new(line, context, step)
+        DecodeTimes::new(linear, context, step)
     }
 
     #[test]

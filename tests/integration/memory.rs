@@ -1,35 +1,10 @@
 //! What fits, and what a step reads.
 
-use tokencast::cost::experts_touched;
-use tokencast::deployment::{Deployment, ResolvedScenario};
-
-use crate::common::{SMALL, assert_near, refusal, run, source};
-
-fn deployment(overrides: &[&str]) -> Deployment {
-    ResolvedScenario::of(&source(SMALL, overrides).resolve().unwrap()).unwrap().deployments()[0].clone().unwrap()
-}
-
-fn kv_per_device(model: &str, tp: u32) -> tokencast::cost::KvBytes {
-    deployment(&[&format!("model={model}"), "pools.main.hardware.memory=1 TB", &format!("pools.main.parallel.tp={tp}")])
-        .target
-        .placement
-        .kv_bytes_per_device()
-}
-
-#[test]
-fn kv_follows_the_stated_head_size_and_is_never_split_below_a_head() {
-    assert_eq!(kv_per_device("qwen3-32b", 1).full, 262_144.0);
-    assert_eq!(
-        [2, 4, 8, 16].map(|tp| kv_per_device("qwen3-235b-a22b", tp).full),
-        [96_256.0, 48_128.0, 48_128.0, 48_128.0]
-    );
-    assert_eq!([1, 8].map(|tp| kv_per_device("deepseek-r1", tp).full), [70_272.0; 2]);
-}
+use crate::common::{SMALL, assert_near, refusal, run};
 
 #[test]
 fn windowed_layers_hold_only_their_window() {
-    assert_near(kv_per_device("gpt-oss-120b", 1).of(32_768.0, Some(128)), 1.21e9, 0.005);
-    // So a request of 32,768 tokens runs in a pool of 17,000, and one of 35,000 does not.
+    // Half of the layers have a window, so a request of 32,768 tokens runs in a pool of 17,000, and one of 35,000 does not.
     let completed = |input: &str| {
         run(SMALL, &["model=gpt-oss-120b", "pools.main.engine.kv_tokens=17000", "workload.requests=1", input])
             .overall
@@ -37,15 +12,6 @@ fn windowed_layers_hold_only_their_window() {
             .completed
     };
     assert_eq!(["workload.input_tokens=32768", "workload.input_tokens=35000"].map(completed), [1, 0]);
-}
-
-#[test]
-fn the_kv_pool_leaves_room_for_the_runtime() {
-    // vLLM 0.19 logged 41,408 tokens for this set-up (casys-kaist/LLMServingSim); the naive sum gives 54,400.
-    assert_near(deployment(&["pools.main.hardware=rtx-4090"]).kv_tokens() as f64, 41_408.0, 0.03);
-    assert_eq!(deployment(&["pools.main.hardware=rtx-4090", "pools.main.engine.kv_tokens=41408"]).kv_tokens(), 41_408);
-    let [one, two] = ["pools.main.parallel.tp=1", "pools.main.parallel.tp=2"].map(|tp| deployment(&[tp]).kv_tokens());
-    assert!(one < 500_000 && two > 2 * one);
 }
 
 #[test]
@@ -67,30 +33,6 @@ fn what_would_not_start_is_refused_with_numbers_and_a_way_out() {
         message.contains("tp 3 does not divide the 64 attention heads") && message.contains("This would work"),
         "{message}"
     );
-}
-
-#[test]
-fn experts_are_padded_to_divide_evenly() {
-    let weights = |ep: u32| {
-        deployment(&[
-            "model=deepseek-r1",
-            "pools.main.hardware=gb200",
-            &format!("pools.main.parallel={{tp: {ep}, ep: {ep}, dp_attention: true}}"),
-        ])
-        .memory
-        .weights
-        .0
-    };
-    // 256 experts over 48 devices are 6 each, and over 64 they are 4: two more experts in each of 58 layers.
-    assert_near(weights(48) - weights(64), 2.0 * 58.0 * 3.0 * 7168.0 * 2048.0, 1e-9);
-}
-
-#[test]
-fn a_step_reads_more_experts_as_the_batch_grows() {
-    let model = deployment(&["model=qwen3-30b-a3b"]).pool.model;
-    assert_near(model.total_params(), 30.5e9, 0.002);
-    assert_near(experts_touched(model.experts().unwrap(), 1.0, 0.0), 8.0, 1e-9);
-    assert_near(experts_touched(model.experts().unwrap(), 32.0, 0.0), 128.0 * (1.0 - (15.0_f64 / 16.0).powi(32)), 1e-9);
 }
 
 #[test]

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use crate::error::{Result, bail};
 use crate::formats::huggingface::QuantizationConfig;
-use crate::profile::quantization::{Dtype, Part, Quantization};
+use crate::profile::quantization::{Dtype, Quantization, TensorGroup};
 
 /// What the names of each part's modules contain.
-const MODULES: [(Part, &[&str]); 3] = [
-    (Part::Attention, &["self_attn"]),
-    (Part::Ffn, &["mlp.up_proj", "feed_forward.up_proj"]),
-    (Part::SharedExperts, &["shared_expert"]),
+const MODULES: [(TensorGroup, &[&str]); 3] = [
+    (TensorGroup::Attention, &["self_attn"]),
+    (TensorGroup::Ffn, &["mlp.up_proj", "feed_forward.up_proj"]),
+    (TensorGroup::SharedExperts, &["shared_expert"]),
 ];
 
 /// `depth` is the model's number of layers.
@@ -68,7 +68,7 @@ mod tests {
             of(&scheme, 3).unwrap().keep_16bit.unwrap()
         };
         assert_eq!(kept(&["layers.0.self_attn.q", "layers.0.self_attn.k", "layers.*.self_attn.q_norm"]), []);
-        assert_eq!(kept(&["layers.0.self_attn.q", "layers.2.self_attn.q"]), [Part::Attention]);
-        assert_eq!(kept(&["*.shared_experts.*"]), [Part::SharedExperts]);
+        assert_eq!(kept(&["layers.0.self_attn.q", "layers.2.self_attn.q"]), [TensorGroup::Attention]);
+        assert_eq!(kept(&["*.shared_experts.*"]), [TensorGroup::SharedExperts]);
     }
 }

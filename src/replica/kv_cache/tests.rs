@@ -3,7 +3,7 @@ use super::tier::TierConfig;
 use crate::deployment::{KvLayout, KvUnits};
 use crate::replica::context::{LinearContext, SUBTOKENS};
 use crate::replica::fixtures::{layout, request, request_with_prefix};
-use crate::units::Time;
+use crate::units::{Seconds, Time};
 use crate::workload::Request;
 
 fn manager(layout: KvLayout, tiers: &[TierConfig]) -> KvCacheManager {
@@ -95,7 +95,7 @@ fn a_preempted_request_finds_its_own_blocks_again() {
 
 #[test]
 fn what_the_device_evicted_comes_back_from_the_nearest_tier_that_has_it() {
-    let tier = |num_blocks, seconds_per_token| TierConfig { num_blocks, seconds_per_token };
+    let tier = |num_blocks, seconds| TierConfig { num_blocks, time_per_token: Seconds(seconds) };
     for (near_blocks, milliseconds_per_token) in [(100, 1.0), (9, 4.0)] {
         let mut manager = manager(layout(10), &[tier(near_blocks, 0.001), tier(100, 0.004)]);
         let request = request_with_prefix(1, 64, 65);

@@ -1,14 +1,14 @@
 //! A cache of KV below device memory, such as the host's.
 
 use super::prefix_cache::{Hold, Path, PrefixCache};
-use crate::units::Time;
+use crate::units::{Seconds, Time};
 
 /// One rank's share of a tier.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::replica) struct TierConfig {
     pub num_blocks: i64,
     /// To bring one token's KV back to the device.
-    pub seconds_per_token: f64,
+    pub time_per_token: Seconds,
 }
 
 /// It takes a copy of what requests free, at no cost in time, and evicts the least recently stored blocks.
@@ -43,6 +43,6 @@ impl Tier {
 
     /// The time of all reloads since the last call.
     pub(super) fn take_reload_time(&mut self) -> Time {
-        Time::from_secs(f64::from(std::mem::take(&mut self.num_reloading_tokens)) * self.config.seconds_per_token)
+        Time::from(self.config.time_per_token * f64::from(std::mem::take(&mut self.num_reloading_tokens)))
     }
 }

@@ -3,7 +3,7 @@
 use crate::bisect::largest_passing;
 use crate::deployment::{BatchShape, Demand, Deployment, ResolvedTenant, StepTimeModel};
 use crate::scenario::Role;
-use crate::units::Time;
+use crate::units::{Seconds, Time};
 
 /// Requests can take this share of the time that their mean does, as their lengths and their neighbours vary.
 const BOUND_SLACK: f64 = 0.85;
@@ -35,15 +35,16 @@ pub(super) struct Bounds {
     pub load_per_replica: f64,
     /// The largest batch that keeps TPOT within the SLO.
     pub batch: u32,
-    /// Seconds for a lone request's prompt, and for each of its tokens.
-    pub lone_prefill: f64,
-    pub lone_token: f64,
+    /// The time for a lone request's prompt, and for each of its tokens.
+    pub lone_prefill: Seconds,
+    pub lone_token: Seconds,
 }
 
 impl Bounds {
     pub(super) fn of(deployment: &Deployment, traffic: &Traffic<'_>) -> Self {
         let (demand, mut step_times) = (traffic.demand, StepTimeModel::new(deployment));
-        let token_limit = traffic.only_tenant.and_then(|tenant| tenant.slo?.tpot).map_or(f64::MAX, Time::secs);
+        let token_limit =
+            traffic.only_tenant.and_then(|tenant| tenant.slo?.tpot).map_or(Seconds(f64::MAX), Time::seconds);
         let too_many = deployment.room_for(demand).saturating_mul(2).min(deployment.max_batch_size).max(1) + 1;
         let batch =
             largest_passing(1, too_many.into(), |batch| step_times.token_time(batch as u32, demand) <= token_limit)
@@ -53,7 +54,7 @@ impl Bounds {
         Self {
             unreachable: unreachable(deployment.pool.role, &mut step_times, traffic),
             load_per_replica: steady
-                .map_or(f64::INFINITY, |tenant| 1.0 / (BOUND_SLACK * seconds * tenant.task_shape().calls())),
+                .map_or(f64::INFINITY, |tenant| 1.0 / (BOUND_SLACK * seconds.0 * tenant.task_shape().calls())),
             batch,
             lone_prefill: step_times.lone_prefill(demand.input_tokens as u32),
             lone_token: step_times.token_time(1, demand),
@@ -67,12 +68,12 @@ fn unreachable(role: Role, step_times: &mut StepTimeModel<'_>, traffic: &Traffic
     let per_token = step_times.token_time(1, traffic.demand);
     if let Some(limit) = slo.tpot
         && role != Role::Prefill
-        && per_token * BOUND_SLACK > limit.secs()
+        && per_token * BOUND_SLACK > limit.seconds()
     {
-        return Some(Unreachable::EachToken { takes: Time::from_secs(per_token), limit });
+        return Some(Unreachable::EachToken { takes: Time::from(per_token), limit });
     }
     let shortest = tenant.workload.input_tokens.as_ref().map_or(1.0, |lengths| lengths.shape.range().0);
-    let takes = Time::from_secs(step_times.lone_prefill(shortest as u32));
+    let takes = Time::from(step_times.lone_prefill(shortest as u32));
     let limit = slo.ttft.into_iter().chain(slo.ttfat).min()?;
     let computes_whole_prompts = role != Role::Decode && !traffic.demand.shares_prefixes;
     (computes_whole_prompts && takes > limit).then_some(Unreachable::FirstToken { takes, limit })
@@ -84,17 +85,17 @@ fn seconds_per_request(
     step_times: &mut StepTimeModel<'_>,
     demand: &Demand,
     batch: u32,
-) -> f64 {
+) -> Seconds {
     let ranks = deployment.parallel().ranks();
     let tokens = step_times.prefill_budget(0).min(LARGEST_PREFILL);
     let full = BatchShape { prefill: tokens, all_prefill: tokens * ranks, ..BatchShape::default() };
-    let prefill = demand.input_tokens * step_times.time(&full).0.secs() / f64::from(tokens * ranks);
-    let decode = demand.output_tokens * step_times.token_time(batch, demand) / f64::from(batch);
+    let prefill = step_times.time(&full).duration.seconds() * demand.input_tokens / f64::from(tokens * ranks);
+    let decode = step_times.token_time(batch, demand) * demand.output_tokens / f64::from(batch);
     // A prefix cache can spare any part of the prompt.
     match (deployment.pool.role, demand.shares_prefixes) {
         (Role::Prefill, false) => prefill,
-        (Role::Prefill, true) => 0.0,
-        (Role::Colocated, false) => prefill.max(decode).max(BOUND_SLACK * (prefill + decode)),
+        (Role::Prefill, true) => Seconds::ZERO,
+        (Role::Colocated, false) => prefill.max(decode).max((prefill + decode) * BOUND_SLACK),
         _ => decode,
     }
 }

@@ -57,7 +57,7 @@ impl Configs {
             Role::Prefill => config.bounds.lone_prefill,
             _ => config.bounds.lone_token,
         };
-        self.of(role).min_by(|a, b| time(a).total_cmp(&time(b)))
+        self.of(role).min_by(|a, b| time(a).0.total_cmp(&time(b).0))
     }
 
     fn add(&mut self, pool: &Served, traffic: &Traffic<'_>) {

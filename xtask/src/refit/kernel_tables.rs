@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use strum::{Display, EnumIter, IntoEnumIterator};
-use tokencast::internals::{self, BatchShape, Device, ExpertShard};
+use tokencast::internals::{self, AttentionShard, BatchShape, Device, DeviceGroup, ExpertShard};
 use tokencast::profile::{Attention, Dtype, Experts, Hardware, Kernel, Matrix};
+use tokencast::units::Bytes;
 
 /// Each is a CSV file of this name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumIter)]
@@ -35,19 +36,19 @@ impl Call {
     pub(super) fn seconds(self, device: &Device) -> f64 {
         let cost = match self {
             Self::Gemm { tokens, matrix, weights } => device.gemm(tokens, matrix, weights),
-            Self::Experts { tokens, shard } => device.experts(tokens, shard),
+            Self::Experts { tokens, shard } => shard.cost(device, tokens),
             Self::Decode { attention, kv, batch, context } => {
-                let rates = device.decode_attention(attention, 1.0, attention.kv_values(1.0), kv, 1.0);
+                let rates = AttentionShard::whole(attention).decode(device, kv, 1.0);
                 rates.fixed + rates.of(1.0, context.into(), context.min(attention.cap().unwrap_or(0)).into()) * batch
             }
             Self::Prefill { attention, batch, context } => {
-                let (rates, mut shape) = (device.prefill_attention(attention, 1.0), BatchShape::default());
+                let (rates, mut shape) = (AttentionShard::whole(attention).prefill(device), BatchShape::default());
                 shape.add_chunk(0, context, attention.cap());
                 rates.fixed + rates.of(context.into(), shape.pairs, shape.capped_pairs) * batch
             }
-            Self::AllReduce { bytes, devices } => device.all_reduce(bytes, devices),
+            Self::AllReduce { bytes, devices } => DeviceGroup::new(device, devices).all_reduce(Bytes(bytes)),
         };
-        cost.seconds()
+        cost.seconds().0
     }
 
     /// The kernel whose curve prices it. Collectives have constants of their own.
