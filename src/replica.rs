@@ -144,12 +144,12 @@ impl Replica {
     }
 
     /// The most tokens of this prompt that one rank has cached.
-    pub(crate) fn cached_tokens(&self, request: &Request, _config: &SchedulerConfig<'_>) -> u32 {
+    pub(crate) fn cached_tokens(&self, request: &Request) -> u32 {
         self.ranks.iter().map(|rank| rank.cached_tokens(request)).max().unwrap_or(0)
     }
 
     /// Checks, request by request, that the sums and the KV pool add up. It panics if they do not.
-    pub(crate) fn audit(&self, _config: &SchedulerConfig<'_>) {
+    pub(crate) fn audit(&self) {
         let last_step = self.decodes.step() + self.batch.as_ref().map_or(0, |batch| batch.span.num_steps() - 1);
         for (index, rank) in self.ranks.iter().enumerate() {
             let is_own = |sequence: &&Sequence| sequence.rank == index && sequence.status != Status::Arriving;

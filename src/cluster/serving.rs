@@ -1,147 +1,211 @@
-//! Seating requests on replicas, waking the replicas, and acting on what they report.
+//! One attempt's way through the pools: what each event does to its [`Stage`].
 
-use super::Simulation;
-use super::call::{Journey, Seat};
-use super::fleet::{Backend, Status};
-use crate::metrics::Refusal;
-use crate::replica::{AttemptId, Command, EngineEvent};
+use super::event_queue::{EventQueue, Timer};
+use super::ids::{PoolId, ReplicaSetId};
+use super::in_flight::{HandoffTimes, InFlightRequest, Stage};
+use super::kv_transfers::{HandoffOrder, KvPart, KvTransfers};
+use super::pools::{Assignment, Origin, Pool, Pools, Submission};
+use crate::metrics::{Refusal, Span};
+use crate::replica::{AttemptId, EngineEvent, Timing};
 use crate::scenario::Role;
-use crate::units::Time;
 
-impl Simulation<'_, '_> {
-    /// Starts an attempt's way through a pool.
-    #[inline]
-    pub(super) fn dispatch(&mut self, ticket: AttemptId, pool: u32) {
-        let journey = &mut self.calls[ticket.slot as usize].journey;
-        *journey = Journey { entry: pool, pool, admitted: true, began: self.now, ..Journey::default() };
-        let fleet = &self.fleets[pool as usize];
-        match fleet.backend {
-            Backend::Api(_) => self.start_hosted(ticket, pool),
-            Backend::Engines(_) if fleet.partners.is_empty() => self.seat(ticket, pool, Role::Colocated, true),
-            Backend::Engines(_) => self.start_handoff(ticket, pool),
-        }
-    }
+/// An attempt that is refused has to be cancelled, since it may still hold a place.
+pub(super) type Step = Result<Progress, Refusal>;
 
-    /// Routes one leg of a request to a replica. The first leg passes the engine's front end.
+/// What an event means for the attempt's client.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Progress {
+    Pending,
+    /// It has had its first token, or has no queue ahead of that.
+    Responding,
+    /// Its answer is whole, and it holds nothing in the pool any more.
+    Answered {
+        pool: PoolId,
+        timing: Timing,
+    },
+}
+
+/// One attempt, and the parts that serve it, for the length of one event.
+pub(super) struct Serving<'e, 'a> {
+    pub attempt: AttemptId,
+    pub request: &'e mut InFlightRequest,
+    pub pools: &'e mut Pools<'a>,
+    pub transfers: &'e mut KvTransfers<'a>,
+    pub events: &'e mut EventQueue,
+    pub measured: Span,
+}
+
+impl Serving<'_, '_> {
+    /// Gives an admitted attempt to a pool.
     #[inline]
-    pub(super) fn seat(&mut self, ticket: AttemptId, pool: u32, role: Role, first: bool) {
-        let (call, engines) = (&mut self.calls[ticket.slot as usize], self.fleets[pool as usize].engines());
-        let (request, config, first_node) = (&call.request, &engines.shared.config, engines.first_node);
-        if request.input + request.output > config.deployment.max_context {
-            return self.refuse(ticket, Refusal::TooLongForModel);
-        }
-        let tenant = &self.tenants[call.tenant as usize];
-        let sticky =
-            role != Role::Decode && tenant.tenant.workload.session.as_ref().is_some_and(|session| session.affinity);
-        let session = call.session.filter(|_| sticky).map(|slot| &mut self.sessions[slot as usize]);
-        let last = session.as_ref().and_then(|session| session.last_node?.checked_sub(first_node));
-        // A decode worker is chosen by its load alone.
-        let reads_caches = engines.router.reads_caches() && role != Role::Decode && request.prefix.is_some();
-        let uncached = |replica: u32| match role {
-            Role::Decode => 0,
-            _ if reads_caches => {
-                request.input - self.nodes[(first_node + replica) as usize].replica.cached_tokens(request, config)
+    pub(super) fn start(&mut self, pool: PoolId) -> Step {
+        self.request.dispatched = self.events.now();
+        self.request.handoff = None;
+        match self.pools.get(pool) {
+            Pool::Hosted(api) => {
+                let request = &self.request.request;
+                let call = self.pools.api(api).start(request, self.request.retries, self.events.now())?;
+                self.events.schedule(call.ends(request), Timer::HostedReply(self.attempt));
+                self.request.stage = Stage::Hosted { api, call };
+                Ok(Progress::Responding)
             }
-            _ => request.input,
-        };
-        let Some(replica) =
-            last.filter(|&replica| engines.router.accepts(replica)).or_else(|| engines.router.pick(uncached))
-        else {
-            return self.refuse(ticket, Refusal::NoReplica);
-        };
-        let (node, pending) = (first_node + replica, uncached(replica));
-        session.into_iter().for_each(|session| session.last_node = Some(node));
-        engines.router.count(replica, request.input, pending, 1);
-        let (per_request, per_token) = engines.frontend;
-        let arrives = if first {
-            self.now + per_request + Time(per_token.saturating_mul(request.input.into()))
-        } else {
-            self.now
-        };
-        let replica = &mut self.nodes[node as usize].replica;
-        let handle = replica.submit(arrives, ticket, request.clone(), role, tenant.priority, config);
-        *(if role == Role::Prefill { &mut call.journey.prefill } else { &mut call.journey.seat }) =
-            Some(Seat { node, handle, arrives, pending });
-        self.calendar.wake(node, replica.wake_at());
-    }
-
-    /// Sends a command about a seated request.
-    #[inline]
-    pub(super) fn command(&mut self, seat: Seat, at: Time, command: Command) {
-        let node = &mut self.nodes[seat.node as usize];
-        node.replica.send(
-            at.max(seat.arrives),
-            command,
-            seat.handle,
-            &self.fleets[node.pool as usize].engines().shared.config,
-        );
-        self.calendar.wake(seat.node, node.replica.wake_at());
-    }
-
-    /// Takes a request out of its router's record.
-    #[inline]
-    pub(super) fn unseat(&mut self, seat: Seat, input: u32) {
-        let engines = self.fleets[self.nodes[seat.node as usize].pool as usize].engines();
-        let replica = seat.node - engines.first_node;
-        engines.router.count(replica, input, seat.pending, -1);
-        if engines.statuses[replica as usize].0 == Status::Draining {
-            engines.set_status(replica, Status::Draining, self.now);
-        }
-    }
-
-    /// Tells a seat's router that the prompt is computed.
-    #[inline]
-    pub(super) fn note_prefilled(&mut self, ticket: AttemptId, role: Role) {
-        let journey = &mut self.calls[ticket.slot as usize].journey;
-        if let Some(seat) = if role == Role::Prefill { &mut journey.prefill } else { &mut journey.seat } {
-            let engines = self.fleets[self.nodes[seat.node as usize].pool as usize].engines();
-            engines.router.loads[(seat.node - engines.first_node) as usize].pending -=
-                u64::from(std::mem::take(&mut seat.pending));
-        }
-    }
-
-    /// Cancels whatever an attempt has under way.
-    pub(super) fn abandon(&mut self, ticket: AttemptId) {
-        self.abandon_hosted(ticket);
-        let call = &mut self.calls[ticket.slot as usize];
-        let input = call.request.input;
-        for seat in [call.journey.prefill.take(), call.journey.seat.take()].into_iter().flatten() {
-            self.command(seat, self.now, Command::Cancel);
-            self.unseat(seat, input);
-        }
-    }
-
-    #[inline]
-    pub(super) fn wake(&mut self, index: u32) {
-        let node = &mut self.nodes[index as usize];
-        let shared = &mut self.fleets[node.pool as usize].engines().shared;
-        node.replica.wake(self.now, shared, &mut self.outputs);
-        self.calendar.wake(index, node.replica.wake_at());
-        if self.options.audit {
-            node.replica.audit(&shared.config);
-        }
-        if self.outputs.events.is_empty() {
-            return;
-        }
-        let mut events = std::mem::replace(&mut self.outputs.events, std::mem::take(&mut self.events));
-        for &(ticket, ref event) in &events {
-            let Some(call) = self.call(ticket) else { continue };
-            match event {
-                EngineEvent::Admitted { cached } => self.note_admitted(ticket, index, *cached),
-                EngineEvent::Prefilled(timing) => self.hand_over(ticket, timing),
-                EngineEvent::FirstToken => {
-                    self.note_prefilled(ticket, Role::Colocated);
-                    self.note_first_token(ticket);
+            Pool::Replicas(set) => {
+                match self.pools.decode_partner(set) {
+                    None => {
+                        self.request.stage = Stage::Generating(self.assign(set, Role::Colocated, Origin::Gateway)?)
+                    }
+                    Some(decode_set) => self.start_handoff(set, decode_set)?,
                 }
-                EngineEvent::Finished(timing) => {
-                    let (seat, input) = (call.journey.seat.take(), call.request.input);
-                    seat.into_iter().for_each(|seat| self.unseat(seat, input));
-                    self.answer(ticket, timing);
-                }
-                EngineEvent::Dropped(reason) => self.refuse(ticket, *reason),
+                Ok(Progress::Pending)
             }
         }
-        events.clear();
-        self.events = events;
+    }
+
+    fn start_handoff(&mut self, prefill_set: ReplicaSetId, decode_set: ReplicaSetId) -> Result<(), Refusal> {
+        self.request.stage = match self.transfers.order(self.request.request.input, decode_set) {
+            HandoffOrder::DecodeOnly => Stage::Generating(self.assign(decode_set, Role::Colocated, Origin::Gateway)?),
+            HandoffOrder::DecodeFirst => {
+                Stage::Reserving { decode: self.assign(decode_set, Role::Decode, Origin::Gateway)?, prefill_set }
+            }
+            HandoffOrder::PrefillFirst => {
+                Stage::Prefilling { prefill: self.assign(prefill_set, Role::Prefill, Origin::Gateway)?, decode_set }
+            }
+        };
+        Ok(())
+    }
+
+    /// Acts on what one of its replicas reports.
+    #[inline]
+    pub(super) fn on_report(&mut self, report: &EngineEvent) -> Step {
+        match (report, &mut self.request.stage) {
+            (&EngineEvent::Dropped(reason), _) => return Err(reason),
+            (EngineEvent::FirstToken, Stage::Generating(assignment)) => {
+                self.pools.set(assignment.set()).prompt_computed(assignment);
+                return Ok(Progress::Responding);
+            }
+            (&EngineEvent::Finished(timing), Stage::Generating(assignment)) => {
+                let set = self.pools.set(assignment.set());
+                set.release(assignment, self.events.now());
+                self.request.stage = Stage::Admitted;
+                return Ok(Progress::Answered { pool: set.pool(), timing });
+            }
+            (EngineEvent::FirstToken | EngineEvent::Finished(_), stage) => unreachable!("{report:?} at {stage:?}"),
+            (&EngineEvent::Admitted { cached }, _) => self.on_admitted(cached)?,
+            (EngineEvent::Prefilled(timing), _) => self.on_prefilled(timing)?,
+        }
+        Ok(Progress::Pending)
+    }
+
+    /// The replica that it was last queued on has taken it. A decode replica's `cached` tokens need no transfer.
+    fn on_admitted(&mut self, cached: u32) -> Result<(), Refusal> {
+        let uncached = self.request.request.input - cached;
+        match self.request.stage {
+            Stage::Reserving { decode, prefill_set } => {
+                let prefill = self.assign(prefill_set, Role::Prefill, Origin::Partner)?;
+                let kv = self.transfers.prepare(prefill_set, uncached);
+                self.request.stage = Stage::PrefillingReserved { prefill, decode, kv };
+            }
+            Stage::AwaitingDecodeRoom { prefill, decode } => {
+                if let Some(handoff) = &mut self.request.handoff {
+                    handoff.movable = self.events.now();
+                }
+                let kv = self.transfers.prepare(prefill.set(), uncached);
+                self.request.stage = Stage::Transferring { prefill, decode, kv };
+                self.send_kv(KvPart::Rest);
+            }
+            Stage::PrefillingReserved { .. } if self.transfers.is_layerwise() => self.send_kv(KvPart::EarlyLayers),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn on_prefilled(&mut self, timing: &Timing) -> Result<(), Refusal> {
+        self.request.handoff = Some(HandoffTimes::new(timing, self.events.now()));
+        if let Stage::Prefilling { prefill, .. } | Stage::PrefillingReserved { prefill, .. } = &mut self.request.stage {
+            self.pools.set(prefill.set()).prompt_computed(prefill);
+        }
+        match self.request.stage {
+            Stage::Prefilling { prefill, decode_set } => {
+                let decode = self.assign(decode_set, Role::Decode, Origin::Partner)?;
+                self.request.stage = Stage::AwaitingDecodeRoom { prefill, decode };
+            }
+            Stage::PrefillingReserved { prefill, decode, kv } => {
+                self.request.stage = Stage::Transferring { prefill, decode, kv };
+                if !kv.is_moving() {
+                    self.send_kv(KvPart::Rest);
+                }
+            }
+            ref stage => unreachable!("a prompt is computed at {stage:?}"),
+        }
+        Ok(())
+    }
+
+    /// One link has carried one part of its KV.
+    pub(super) fn on_link_done(&mut self) {
+        match &mut self.request.stage {
+            Stage::PrefillingReserved { kv, .. } => kv.link_done(),
+            Stage::Transferring { prefill, decode, kv } => {
+                kv.link_done();
+                if kv.is_moving() {
+                    return;
+                }
+                if kv.has_unsent() {
+                    self.send_kv(KvPart::Rest);
+                } else {
+                    let (prefill, decode) = (*prefill, *decode);
+                    self.resume(&prefill, decode);
+                }
+            }
+            stage => unreachable!("KV moves at {stage:?}"),
+        }
+    }
+
+    /// The last byte has left. When it arrives, the prefill replica frees its copy and the decode replica takes over.
+    fn resume(&mut self, prefill: &Assignment, decode: Assignment) {
+        let handoff = self.request.handoff.as_mut().expect("all KV moves only after its prompt is computed");
+        let arrives = self.events.now() + handoff.lag + self.transfers.latency(decode.set());
+        self.pools.set(prefill.set()).cancel(prefill, arrives, self.events);
+        handoff.resumed = self.pools.set(decode.set()).resume(&decode, arrives, self.events);
+        self.request.stage = Stage::Generating(decode);
+    }
+
+    /// Answers [`Timer::HostedReply`].
+    pub(super) fn on_hosted_reply(&mut self) -> Step {
+        let Stage::Hosted { api, call } = self.request.stage else {
+            unreachable!("an API replies at {:?}", self.request.stage)
+        };
+        self.request.stage = Stage::Admitted;
+        let timing = self.pools.finish_hosted(api, &call, &self.request.request, self.measured)?;
+        Ok(Progress::Answered { pool: self.pools.api(api).pool(), timing })
+    }
+
+    /// Frees whatever it holds in the pools. KV that is already on a link still crosses it.
+    pub(super) fn cancel(&mut self) {
+        let now = self.events.now();
+        match &self.request.stage {
+            Stage::Sending => return,
+            Stage::Hosted { api, call } => self.pools.api(*api).end(call, &self.request.request, now, self.measured),
+            stage => {
+                for assignment in stage.assignments() {
+                    self.pools.set(assignment.set()).cancel(assignment, now, self.events);
+                }
+            }
+        }
+        self.request.stage = Stage::Admitted;
+    }
+
+    #[inline]
+    fn assign(&mut self, set: ReplicaSetId, role: Role, origin: Origin) -> Result<Assignment, Refusal> {
+        let InFlightRequest { ref request, priority, affinity, .. } = *self.request;
+        let submission = Submission { attempt: self.attempt, request, role, origin, priority, session: affinity };
+        self.pools.assign(set, submission, self.events)
+    }
+
+    fn send_kv(&mut self, part: KvPart) {
+        if let Stage::PrefillingReserved { prefill, decode, kv } | Stage::Transferring { prefill, decode, kv } =
+            &mut self.request.stage
+        {
+            self.transfers.send(self.attempt, kv, part, [prefill, decode], self.measured, self.events);
+        }
     }
 }

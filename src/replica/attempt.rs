@@ -1,8 +1,7 @@
 //! The name under which a replica reports on a request.
 
-/// The cluster's name for one attempt at a request. A replica only hands it back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct AttemptId {
-    pub slot: u32,
-    pub attempt: u32,
+slotmap::new_key_type! {
+    /// The cluster's name for one attempt at a request. A retry gets a new one, so whatever still comes for the old
+    /// attempt finds nothing. A replica only hands it back.
+    pub(crate) struct AttemptId;
 }

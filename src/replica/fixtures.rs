@@ -6,7 +6,7 @@ use crate::units::Time;
 use crate::workload::{Request, Segment};
 
 pub(super) fn attempt() -> AttemptId {
-    AttemptId { slot: 0, attempt: 0 }
+    AttemptId::default()
 }
 
 /// A request that shares nothing, and states its true output length.

@@ -15,7 +15,7 @@ pub(super) struct Link {
     /// By the virtual time at which they end.
     transfers: BinaryHeap<Reverse<(u64, AttemptId)>>,
     /// Changes whenever the next end moves.
-    pub version: u32,
+    version: u32,
 }
 
 impl Link {
@@ -29,6 +29,10 @@ impl Link {
         }
     }
 
+    pub(super) fn version(&self) -> u32 {
+        self.version
+    }
+
     fn advance(&mut self, now: Time) {
         self.virtual_time = (now - self.updated)
             .0
@@ -38,12 +42,10 @@ impl Link {
         self.version = self.version.wrapping_add(1);
     }
 
-    pub(super) fn start(&mut self, now: Time, bytes: f64, ticket: AttemptId) {
+    pub(super) fn start(&mut self, now: Time, bytes: f64, attempt: AttemptId) {
         self.advance(now);
-        self.transfers.push(Reverse((
-            self.virtual_time.saturating_add(Time::from_secs(bytes / self.bytes_per_second).0),
-            ticket,
-        )));
+        let alone = Time::from_secs(bytes / self.bytes_per_second);
+        self.transfers.push(Reverse((self.virtual_time.saturating_add(alone.0), attempt)));
     }
 
     /// When the next transfer ends, if nothing else starts.
@@ -55,22 +57,24 @@ impl Link {
     /// Ends the transfer that [`Link::next_end`] named.
     pub(super) fn finish(&mut self, now: Time) -> Option<AttemptId> {
         self.advance(now);
-        self.transfers.pop().map(|Reverse((_, ticket))| ticket)
+        self.transfers.pop().map(|Reverse((_, attempt))| attempt)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use slotmap::KeyData;
+
     use super::*;
 
     #[test]
     fn transfers_share_the_link_while_they_overlap() {
-        let (mut link, ticket) = (Link::new(Bandwidth(1e9)), |slot| AttemptId { slot, attempt: 0 });
-        link.start(Time::ZERO, 2e9, ticket(0));
-        link.start(Time::SECOND, 3e9, ticket(1));
+        let (mut link, attempt) = (Link::new(Bandwidth(1e9)), |slot| AttemptId::from(KeyData::from_ffi(slot)));
+        link.start(Time::ZERO, 2e9, attempt(0));
+        link.start(Time::SECOND, 3e9, attempt(1));
         // The first has 1 GB left, at half speed. The second then has 2 GB left, alone.
         assert_eq!(link.next_end(), Some(Time::from_secs(3.0)));
-        assert_eq!(link.finish(Time::from_secs(3.0)), Some(ticket(0)));
+        assert_eq!(link.finish(Time::from_secs(3.0)), Some(attempt(0)));
         assert_eq!(link.next_end(), Some(Time::from_secs(5.0)));
     }
 }
