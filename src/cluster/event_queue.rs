@@ -3,7 +3,7 @@
 //! At equal times timers go first, in the order in which they were set, and then replicas by their ids. That a seed
 //! always gives the same bytes rests on this order.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
 use priority_queue::PriorityQueue;
@@ -14,7 +14,7 @@ use crate::replica::AttemptId;
 use crate::units::Time;
 
 /// A timer cannot be withdrawn. One that has become moot is known by its attempt id or its version, and ignored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Timer {
     /// A tenant's next task, or one of its clients being free for one.
     Arrival(TenantId),
@@ -54,13 +54,17 @@ pub(super) enum Event {
     Wake(ReplicaId),
 }
 
-/// The time above the order of setting, so that one comparison ranks two timers.
+/// A time above a number that breaks ties, so that one comparison ranks two events.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct TimerKey(u128);
+struct Key(u128);
 
-impl TimerKey {
-    fn new(at: Time, order: u64) -> Self {
-        Self(u128::from(at.0) << 64 | u128::from(order))
+impl Key {
+    fn new(at: Time, tie_break: u64) -> Self {
+        Self(u128::from(at.0) << 64 | u128::from(tie_break))
+    }
+
+    fn of_wake(at: Time, replica: ReplicaId) -> Reverse<Self> {
+        Reverse(Self::new(at, replica.index() as u64))
     }
 
     fn at(self) -> Time {
@@ -68,19 +72,38 @@ impl TimerKey {
     }
 }
 
+/// No two have the same key, and the earliest is the greatest.
+#[derive(PartialEq, Eq)]
+struct SetTimer {
+    key: Key,
+    timer: Timer,
+}
+
+impl Ord for SetTimer {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.key.cmp(&self.key)
+    }
+}
+
+impl PartialOrd for SetTimer {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 pub(super) struct EventQueue {
     now: Time,
-    timers: BinaryHeap<Reverse<(TimerKey, Timer)>>,
+    timers: BinaryHeap<SetTimer>,
     timers_set: u64,
     /// Every replica has one wake-up, which is never while it is idle.
-    wakes: PriorityQueue<ReplicaId, Reverse<(Time, ReplicaId)>, FxBuildHasher>,
+    wakes: PriorityQueue<ReplicaId, Reverse<Key>, FxBuildHasher>,
     /// The same times by replica, which spares a look-up when one stays as it is.
     wake_times: Vec<Time>,
 }
 
 impl EventQueue {
     pub(super) fn new(replicas: usize) -> Self {
-        let idle = |replica: ReplicaId| (replica, Reverse((Time::NEVER, replica)));
+        let idle = |replica: ReplicaId| (replica, Key::of_wake(Time::NEVER, replica));
         Self {
             now: Time::ZERO,
             timers: BinaryHeap::new(),
@@ -99,7 +122,7 @@ impl EventQueue {
     #[inline]
     pub(super) fn schedule(&mut self, at: Time, timer: Timer) {
         self.timers_set += 1;
-        self.timers.push(Reverse((TimerKey::new(at, self.timers_set), timer)));
+        self.timers.push(SetTimer { key: Key::new(at, self.timers_set), timer });
     }
 
     #[inline]
@@ -111,31 +134,34 @@ impl EventQueue {
     #[inline]
     pub(super) fn set_wake(&mut self, replica: ReplicaId, at: Time) {
         if std::mem::replace(&mut self.wake_times[replica.index()], at) != at {
-            self.wakes.change_priority(&replica, Reverse((at, replica)));
+            self.wakes.change_priority(&replica, Key::of_wake(at, replica));
         }
     }
 
     /// Moves the clock to the next event.
     #[inline]
     pub(super) fn next(&mut self) -> Option<Event> {
-        let wake_at = self.wakes.peek().map_or(Time::NEVER, |(_, &Reverse((at, _)))| at);
-        if self.timers.peek().is_some_and(|Reverse((key, _))| key.at() <= wake_at) {
-            let Reverse((key, timer)) = self.timers.pop()?;
+        let wake = self.first_wake();
+        if self.timers.peek().is_some_and(|first| wake.is_none_or(|(wake_at, _)| first.key.at() <= wake_at)) {
+            let SetTimer { key, timer } = self.timers.pop()?;
             self.now = key.at();
             return Some(Event::Timer(timer));
         }
-        self.next_wake_before(Time::NEVER).map(Event::Wake)
+        let (at, replica) = wake.filter(|&(at, _)| at != Time::NEVER)?;
+        self.now = at;
+        Some(Event::Wake(replica))
     }
 
     /// Moves the clock to the next wake-up, if that is before `end`, and passes over any timers.
-    #[inline]
     pub(super) fn next_wake_before(&mut self, end: Time) -> Option<ReplicaId> {
-        let (_, &Reverse((at, replica))) = self.wakes.peek()?;
-        if at >= end {
-            return None;
-        }
+        let (at, replica) = self.first_wake().filter(|&(at, _)| at < end)?;
         self.now = at;
         Some(replica)
+    }
+
+    #[inline]
+    fn first_wake(&self) -> Option<(Time, ReplicaId)> {
+        self.wakes.peek().map(|(&replica, Reverse(key))| (key.at(), replica))
     }
 }
 
