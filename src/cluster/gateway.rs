@@ -30,7 +30,7 @@ pub(super) enum Admission {
 pub(super) struct Gateway {
     overhead: Time,
     cache: Option<SemanticCache>,
-    /// By tenant.
+    /// One entry for each tenant, in order.
     rate_limits: Vec<Option<TokenBucket>>,
     breaker: Option<CircuitBreaker>,
     max_in_flight: Option<u32>,

@@ -10,7 +10,7 @@ use crate::deployment::{Deployment, ResolvedScenario};
 use crate::metrics::Span;
 use crate::replica::AttemptId;
 use crate::scenario::KvTransfer;
-use crate::units::Time;
+use crate::units::{Bytes, Time};
 
 /// The order in which a disaggregated request takes its two replicas.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub(super) enum HandoffOrder {
 /// How far one request's KV has come.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct KvProgress {
-    unsent_bytes: f64,
+    unsent: Bytes,
     /// A part that is under way counts once on the sender's link, and once on the receiver's.
     links_busy: u8,
 }
@@ -41,7 +41,7 @@ impl KvProgress {
     }
 
     pub(super) fn has_unsent(&self) -> bool {
-        self.unsent_bytes > 0.0
+        self.unsent > Bytes::ZERO
     }
 }
 
@@ -56,7 +56,7 @@ pub(super) enum KvPart {
 struct Endpoint<'a> {
     deployment: &'a Deployment,
     latency: Time,
-    measured_bytes: f64,
+    measured_bytes: Bytes,
 }
 
 pub(super) struct KvTransfers<'a> {
@@ -70,7 +70,11 @@ impl<'a> KvTransfers<'a> {
     pub(super) fn new(resolved: &ResolvedScenario, deployments: impl Iterator<Item = &'a Deployment>) -> Self {
         let (mut endpoints, mut links) = (Vec::new(), Vec::new());
         for deployment in deployments {
-            endpoints.push(Endpoint { deployment, latency: resolved.link_latency(deployment), measured_bytes: 0.0 });
+            endpoints.push(Endpoint {
+                deployment,
+                latency: resolved.link_latency(deployment),
+                measured_bytes: Bytes::ZERO,
+            });
             let link = Link::new(resolved.link_bandwidth(deployment));
             links.extend(std::iter::repeat_n(link, deployment.pool.most_replicas() as usize));
         }
@@ -98,14 +102,14 @@ impl<'a> KvTransfers<'a> {
     }
 
     /// Sent and received by a set's replicas, in the transfers that started in the measured part of the run.
-    pub(super) fn measured_bytes(&self, set: ReplicaSetId) -> f64 {
+    pub(super) fn measured_bytes(&self, set: ReplicaSetId) -> Bytes {
         self.endpoints[set.index()].measured_bytes
     }
 
     /// The KV of `tokens` in the sender's format, of which nothing has left yet.
     pub(super) fn prepare(&self, sender: ReplicaSetId, tokens: u32) -> KvProgress {
         let deployment = self.endpoints[sender.index()].deployment;
-        KvProgress { unsent_bytes: deployment.kv_bytes.of(tokens.into(), deployment.kv.window).0, links_busy: 0 }
+        KvProgress { unsent: deployment.kv_bytes.of(tokens.into(), deployment.kv.window), links_busy: 0 }
     }
 
     /// Starts a part on the links of its sender and of its receiver. It has arrived when both have carried it.
@@ -120,10 +124,10 @@ impl<'a> KvTransfers<'a> {
     ) {
         let layers = || f64::from(self.endpoints[sender.set().index()].deployment.pool.model.depth());
         let bytes = match part {
-            KvPart::EarlyLayers => kv.unsent_bytes * (1.0 - 1.0 / layers()),
-            KvPart::Rest => kv.unsent_bytes,
+            KvPart::EarlyLayers => kv.unsent * (1.0 - 1.0 / layers()),
+            KvPart::Rest => kv.unsent,
         };
-        kv.unsent_bytes -= bytes;
+        kv.unsent = kv.unsent - bytes;
         for end in [sender, receiver] {
             kv.links_busy += 1;
             if measured.is_open() {
@@ -196,7 +200,7 @@ mod tests {
             arrivals.push(events.now().secs());
         }
         assert!(!kv.has_unsent());
-        (arrivals, transfers.measured_bytes(DECODE))
+        (arrivals, transfers.measured_bytes(DECODE).0)
     }
 
     #[test]

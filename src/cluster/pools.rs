@@ -16,7 +16,7 @@ use crate::deployment::{Deployment, ResolvedScenario};
 use crate::metrics::{Histogram, PoolRecord, Refusal, Sample, Span};
 use crate::replica::{AttemptId, EngineEvent, EngineOutputs, Timing};
 use crate::scenario::{self, Role};
-use crate::units::Time;
+use crate::units::{Bytes, Time};
 use crate::workload::Request;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -217,7 +217,7 @@ impl<'a> Pools<'a> {
     }
 
     /// One for each pool, in order.
-    pub(super) fn records(&self, link_bytes: impl Fn(ReplicaSetId) -> f64) -> Vec<PoolRecord> {
+    pub(super) fn records(&self, link_bytes: impl Fn(ReplicaSetId) -> Bytes) -> Vec<PoolRecord> {
         let record = |&pool: &Pool| match pool {
             Pool::Replicas(set) => PoolRecord::Replicas(Box::new(self.sets[set.index()].record(link_bytes(set)))),
             Pool::Hosted(api) => PoolRecord::Hosted(self.apis[api.index()].record()),

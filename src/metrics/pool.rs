@@ -175,10 +175,11 @@ impl PoolSummary {
         let mean_devices = mean_replicas * f64::from(parallel.devices());
         let share_of_time = |time: u128| (time as f64 / billed).min(1.0);
         let share_of_input = |tokens: u64| tokens as f64 / stats.input_tokens.max(1) as f64;
-        let busy = share_of_time(activity.phases.iter().map(|sums| sums.time).sum());
+        let busy = share_of_time(activity.decode_only.time + activity.with_prefill.time);
 
         let mut step_times = StepTimeModel::new(deployment);
-        let phases = activity.phases.each_ref().map(|sums| Steps::of(sums, &mut step_times, parallel.pp, billed));
+        let phases = [&activity.decode_only, &activity.with_prefill]
+            .map(|sums| Steps::of(sums, &mut step_times, parallel.pp, billed));
         let total = phases.iter().flatten().fold(Cost::default(), |total, steps| total + steps.cost);
         let [decode, prefill] = phases.map(|steps| Some(steps?.summary));
         // The mean steps' rates are scaled to the time that the steps really took.
@@ -199,8 +200,8 @@ impl PoolSummary {
             busy,
             compute_utilization: utilization(total.at_peak),
             bandwidth_utilization: utilization(total.bytes / hardware.bandwidth),
-            waiting_for_kv: share_of_time(activity.blocked[Blocked::KvRoom as usize]),
-            waiting_for_batch: share_of_time(activity.blocked[Blocked::BatchLimit as usize]),
+            waiting_for_kv: share_of_time(activity.blocked[Blocked::KvRoom]),
+            waiting_for_batch: share_of_time(activity.blocked[Blocked::BatchLimit]),
             prefill,
             decode,
             usd_per_hour: hardware.usd_per_hour.map(|price| price * mean_devices),

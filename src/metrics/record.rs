@@ -7,7 +7,7 @@ use super::span::Span;
 use super::timeline::Sample;
 use crate::deployment::ResolvedScenario;
 use crate::scenario::Measure;
-use crate::units::Time;
+use crate::units::{Bytes, Time};
 
 /// A steady part is used if it holds this many requests, and this share of all.
 const LEAST_MEASURED: u64 = 20;
@@ -100,7 +100,7 @@ pub(crate) struct ReplicaSetRecord {
     /// Picoseconds paid for in the measured part, summed over the replicas.
     pub billed: u128,
     /// Sent or received over the replicas' KV links in the measured part.
-    pub link_bytes: f64,
+    pub link_bytes: Bytes,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -1,24 +1,27 @@
 //! The sums and counters that replicas keep as they step.
 
+use enum_map::{Enum, EnumMap};
+
 use crate::deployment::{BatchShape, LinearStepTime};
 
 /// Why the request at the head of a queue was not admitted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Enum)]
 pub(crate) enum Blocked {
     No,
     BatchLimit,
     KvRoom,
 }
 
-/// Sums over steps. Those of decode steps are integers, so that they do not depend on where stretches end.
+/// Sums over steps. Those of decode steps are integers, so that they do not depend on where spans end.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct StepSums {
     pub steps: u64,
+    /// In picoseconds.
     pub time: u128,
     pub speculating: u64,
     pub decodes: u64,
     pub all_decodes: u64,
-    /// In subtokens.
+    /// Both are in [`LinearStepTime::SUBTOKENS`] to a token.
     pub context: u128,
     pub capped_context: u128,
     pub prefill: u64,
@@ -48,13 +51,13 @@ impl StepSums {
     }
 }
 
-/// Sums over the measured part of a run.
+/// Sums over one period of a run, such as its measured part.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Activity {
-    /// Steps that only decode, and steps with prefill.
-    pub phases: [StepSums; 2],
-    /// Step time by [`Blocked`].
-    pub blocked: [u128; 3],
+    pub decode_only: StepSums,
+    pub with_prefill: StepSums,
+    /// Picoseconds of steps, by what held up the queue during them.
+    pub blocked: EnumMap<Blocked, u128>,
 }
 
 /// What the schedulers of one pool's replicas count together.

@@ -67,7 +67,7 @@ struct LinkedPool<'a> {
 impl LinkedPool<'_> {
     fn link_utilization(&self) -> f64 {
         let link_seconds = (self.record.billed as f64 / 1e12).max(1e-12);
-        (self.record.link_bytes / self.bandwidth.0 / link_seconds).min(1.0)
+        ((self.record.link_bytes / self.bandwidth).0 / link_seconds).min(1.0)
     }
 
     /// How near it is to its limit, which is one.

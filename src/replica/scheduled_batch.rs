@@ -111,8 +111,8 @@ impl ScheduledBatch {
     #[inline]
     pub(super) fn add_to(&self, activity: &mut Activity, step: u64, num_steps: u64) {
         let (shape, duration) = (&self.shape, u128::from(self.span.duration_of(num_steps).0));
-        activity.blocked[self.blocked as usize] += duration;
-        let sums = &mut activity.phases[usize::from(self.has_prefills())];
+        activity.blocked[self.blocked] += duration;
+        let sums = if self.has_prefills() { &mut activity.with_prefill } else { &mut activity.decode_only };
         sums.steps += num_steps;
         sums.time += duration;
         if self.has_prefills() {

@@ -35,9 +35,6 @@ pub struct Slo {
 }
 
 impl Slo {
-    /// The names of the limits on one request, in the order of [`Slo::limits`].
-    pub const METRICS: [&str; 5] = ["ttft", "ttfat", "tpot", "itl", "e2e"];
-
     /// The limits on one request.
     pub fn limits(&self) -> [Option<Time>; 5] {
         [self.ttft, self.ttfat, self.tpot, self.itl, self.e2e]

@@ -31,7 +31,7 @@ struct Overflow {
 }
 
 pub(super) struct PoolChoice {
-    /// By tenant.
+    /// One entry for each tenant, in order.
     dedicated: Vec<Option<PoolId>>,
     routes: Vec<Route>,
     /// The pools that take requests if there are no routes. There is at least one.

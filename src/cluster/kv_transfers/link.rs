@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::replica::AttemptId;
-use crate::units::{Bandwidth, Time};
+use crate::units::{Bandwidth, Bytes, Time};
 
 #[derive(Debug, Clone)]
 pub(super) struct Link {
-    bytes_per_second: f64,
+    bandwidth: Bandwidth,
     /// The picoseconds of sole use that each transfer has had since the link was last idle.
     virtual_time: u64,
     updated: Time,
@@ -20,13 +20,7 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn new(bandwidth: Bandwidth) -> Self {
-        Self {
-            bytes_per_second: bandwidth.0,
-            virtual_time: 0,
-            updated: Time::ZERO,
-            transfers: BinaryHeap::new(),
-            version: 0,
-        }
+        Self { bandwidth, virtual_time: 0, updated: Time::ZERO, transfers: BinaryHeap::new(), version: 0 }
     }
 
     pub(super) fn version(&self) -> u32 {
@@ -42,9 +36,9 @@ impl Link {
         self.version = self.version.wrapping_add(1);
     }
 
-    pub(super) fn start(&mut self, now: Time, bytes: f64, attempt: AttemptId) {
+    pub(super) fn start(&mut self, now: Time, bytes: Bytes, attempt: AttemptId) {
         self.advance(now);
-        let alone = Time::from_secs(bytes / self.bytes_per_second);
+        let alone = Time::from_secs((bytes / self.bandwidth).0);
         self.transfers.push(Reverse((self.virtual_time.saturating_add(alone.0), attempt)));
     }
 
@@ -70,8 +64,8 @@ mod tests {
     #[test]
     fn transfers_share_the_link_while_they_overlap() {
         let (mut link, attempt) = (Link::new(Bandwidth(1e9)), |slot| AttemptId::from(KeyData::from_ffi(slot)));
-        link.start(Time::ZERO, 2e9, attempt(0));
-        link.start(Time::SECOND, 3e9, attempt(1));
+        link.start(Time::ZERO, Bytes(2e9), attempt(0));
+        link.start(Time::SECOND, Bytes(3e9), attempt(1));
         // The first has 1 GB left, at half speed. The second then has 2 GB left, alone.
         assert_eq!(link.next_end(), Some(Time::from_secs(3.0)));
         assert_eq!(link.finish(Time::from_secs(3.0)), Some(attempt(0)));

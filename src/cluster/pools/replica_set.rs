@@ -11,7 +11,7 @@ use crate::metrics::{Activity, Refusal, ReplicaSetRecord, Sample, SchedulerStats
 use crate::random::combine;
 use crate::replica::{AttemptId, Command, EngineOutputs, Handle, PoolContext, Replica, SchedulerConfig};
 use crate::scenario::{Failure, Role};
-use crate::units::Time;
+use crate::units::{Bytes, Time};
 use crate::workload::Request;
 
 /// Where a request comes from.
@@ -306,7 +306,7 @@ impl<'a> ReplicaSet<'a> {
     }
 
     /// Of the period that was closed last.
-    pub(super) fn record(&self, link_bytes: f64) -> ReplicaSetRecord {
+    pub(super) fn record(&self, link_bytes: Bytes) -> ReplicaSetRecord {
         let stats = SchedulerStats { activity: self.period_activity, ..self.context.stats };
         ReplicaSetRecord { stats, billed: self.period_bill, link_bytes }
     }

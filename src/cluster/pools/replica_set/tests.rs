@@ -65,7 +65,7 @@ fn a_draining_replica_is_paid_for_until_its_last_request_ends() {
     set.keep_replicas(1, Time(10));
     set.release(&second, Time(25));
     set.close_period(Time(100), Time(100), &mut outputs());
-    assert_eq!(set.record(0.0).billed, 100 + 25 + 10);
+    assert_eq!(set.record(Bytes::ZERO).billed, 100 + 25 + 10);
 }
 
 #[test]
