@@ -10,6 +10,7 @@ mod documents;
 mod embedding;
 mod inputs;
 mod invariants;
+mod layers;
 mod memory;
 mod models;
 mod planning;
