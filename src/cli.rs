@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
 
-use self::arguments::{Cli, Command, Data, Judging, Listed, Overrides, Simulation};
+use self::arguments::{Cli, Command, Data, Judging, Listed, Overrides, ScenarioArguments};
 use self::output::{Output, print};
 use self::progress::Bar;
 use crate::error::{At, Result, bail, ensure};
@@ -82,8 +82,8 @@ fn execute(command: Command) -> Result<bool> {
     let study = |judging: &Judging| Study { runs: judging.runs, progress: &bar };
     let plain = Study { runs: 1, progress: &bar };
     match command {
-        Command::Run { simulation, variant, per_request } => run(&simulation, variant.as_deref(), per_request, &bar),
-        Command::Sweep { simulation: Simulation { scenario, overrides, judging, saving }, vary, shard } => {
+        Command::Run { arguments, variant, per_request } => run(&arguments, variant.as_deref(), per_request, &bar),
+        Command::Sweep { arguments: ScenarioArguments { scenario, overrides, judging, saving }, vary, shard } => {
             let mut source = overrides.open(&scenario)?;
             vary.iter().try_for_each(|axis| source.vary(axis)).at("--vary")?;
             let output = Output::open(&saving, &source.name(), "sweep", &bar);
@@ -109,7 +109,7 @@ fn execute(command: Command) -> Result<bool> {
                 .finish(&comparison, || Report::of_comparison(&comparison))?;
             judging.passes(comparison.stated.points.iter().map(|point| point.result.as_ref()))
         }
-        Command::Capacity(Simulation { scenario, overrides, judging, saving }) => {
+        Command::Capacity(ScenarioArguments { scenario, overrides, judging, saving }) => {
             let source = overrides.open(&scenario)?;
             let capacity = study::capacity(&source, study(&judging)).at(scenario.display())?;
             Output::open(&saving, &source.name(), "capacity", &bar)
@@ -117,7 +117,7 @@ fn execute(command: Command) -> Result<bool> {
             Ok(judging.passes([Some(&capacity.result)])?
                 && (!judging.check || capacity.most() >= capacity.stated.amount))
         }
-        Command::Plan(Simulation { scenario, overrides, judging, saving }) => {
+        Command::Plan(ScenarioArguments { scenario, overrides, judging, saving }) => {
             let source = overrides.open(&scenario)?;
             let plan = study::plan(&source, study(&judging)).at(scenario.display())?;
             Output::open(&saving, &source.name(), "plan", &bar).finish(&plan, || Report::of_plan(&plan))?;
@@ -163,8 +163,8 @@ fn show((report, document): (Report, Value), json: bool) -> Result<bool> {
     if json { print(format_args!("{document:#}\n")) } else { print(report) }.map(|()| true)
 }
 
-fn run(simulation: &Simulation, variant: Option<&str>, per_request: bool, bar: &Bar) -> Result<bool> {
-    let Simulation { scenario: path, overrides, judging, saving } = simulation;
+fn run(arguments: &ScenarioArguments, variant: Option<&str>, per_request: bool, bar: &Bar) -> Result<bool> {
+    let ScenarioArguments { scenario: path, overrides, judging, saving } = arguments;
     let mut source = overrides.open(path)?;
     if let Some(name) = variant {
         source = source.variant(name).at(path.display())?;

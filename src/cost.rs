@@ -16,10 +16,13 @@ mod precision;
 mod rates;
 mod slowdown;
 
+#[cfg(feature = "internals")]
 pub use attention::AttentionShard;
 pub use breakdown::Cost;
+#[cfg(feature = "internals")]
 pub use collectives::DeviceGroup;
 pub use device::Device;
+#[cfg(feature = "internals")]
 pub use experts::ExpertShard;
 pub(crate) use footprint::{activation_bytes, embedding_bytes, layer_bytes};
 pub(crate) use forward::Forward;

@@ -14,12 +14,13 @@ mod run_plan;
 mod step_time;
 mod tenant;
 
+#[cfg_attr(not(feature = "internals"), allow(unreachable_pub, reason = "`internals` exports it"))]
 pub use batch_shape::BatchShape;
-pub use demand::Demand;
+pub(crate) use demand::Demand;
 pub use diagnostics::Assumption;
 pub(crate) use kv::{KvLayout, KvUnits};
-pub use layout::layouts;
+pub(crate) use layout::layouts;
 pub(crate) use pool::Deployment;
-pub use resolved::ResolvedScenario;
+pub(crate) use resolved::ResolvedScenario;
 pub(crate) use step_time::{LinearStepTime, StepTime, StepTimeModel};
 pub(crate) use tenant::{ResolvedTenant, RunLength};

@@ -32,10 +32,31 @@
 //! # Ok::<(), tokencast::Error>(())
 //! ```
 //!
-//! To hear of every request, give [`cluster::simulate`] an [`Observer`](cluster::Observer).
+//! A [`Scenario`](scenario::Scenario) is the checked, typed form. It can be edited, and written as a [`Source`] again.
+//! A [`Progress`](study::Progress) follows any study, and can cancel it:
 //!
-//! The modules are layers, and each imports only those after it: `cli`, [`report`], [`study`], `accuracy`, [`cluster`],
-//! `replica`, [`metrics`], [`workload`], [`deployment`], [`cost`], [`scenario`], [`profile`], `input`, [`units`].
+//! ```
+//! use tokencast::study::{self, Progress, Study};
+//! use tokencast::{Error, Source};
+//!
+//! struct Stop;
+//! impl Progress for Stop {
+//!     fn is_cancelled(&self) -> bool {
+//!         true
+//!     }
+//! }
+//!
+//! let mut scenario = Source::open("chat")?.resolve()?;
+//! for (_, pool) in scenario.served_mut() {
+//!     pool.replicas = 4;
+//! }
+//! let plan = study::plan(&Source::from(&scenario), Study { progress: &Stop, ..Study::default() });
+//! assert_eq!(plan.unwrap_err(), Error::Cancelled);
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! To hear of every request, give [`cluster::simulate`] an [`Observer`](cluster::Observer). `docs/architecture.md` in
+//! the repository describes the layers.
 
 #![warn(missing_docs)]
 
@@ -45,8 +66,9 @@ mod bisect;
 pub mod cli;
 pub mod cluster;
 mod context;
-pub mod cost;
-pub mod deployment;
+#[cfg_attr(not(feature = "internals"), allow(unreachable_pub, reason = "`internals` exports some of it"))]
+mod cost;
+mod deployment;
 pub mod error;
 mod formats;
 mod input;
@@ -61,7 +83,7 @@ pub mod report;
 pub mod scenario;
 pub mod study;
 pub mod units;
-pub mod workload;
+mod workload;
 
 pub use error::{Error, Result};
 pub use metrics::Summary;

@@ -36,4 +36,5 @@ pub(crate) use timeline::Timeline;
 pub use transfer::{LinkKind, TransferSummary};
 pub use warning::{TailPercentile, Warning};
 
+pub use crate::deployment::Assumption;
 pub use crate::formats::trace::TraceInfo;

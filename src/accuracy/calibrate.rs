@@ -68,7 +68,7 @@ pub struct Calibrated {
 
 pub(crate) fn calibrate(measurements: &[Measurement], context: &Context<'_>) -> Result<Calibrated> {
     let (points, left_out) = usable_points(measurements, context)?;
-    let all = Points { points: points.iter().collect(), context };
+    let all = FittedPoints { points: points.iter().collect(), context };
     let fit = all.fit()?;
     let leave_one_out = if points.len() >= LEAST_FOLDS { Some(all.leave_one_out(&fit)?) } else { None };
     let calibration = calibration_of(&fit, &points, leave_one_out.as_ref());
@@ -81,8 +81,11 @@ pub(crate) fn calibrate(measurements: &[Measurement], context: &Context<'_>) -> 
 }
 
 /// The points that can be fitted, and a caveat for each that cannot be simulated.
-fn usable_points<'a>(measurements: &'a [Measurement], context: &Context<'_>) -> Result<(Vec<Point<'a>>, Vec<Caveat>)> {
-    let tried = context.each(measurements, |measurement| Point::new(measurement, context));
+fn usable_points<'a>(
+    measurements: &'a [Measurement],
+    context: &Context<'_>,
+) -> Result<(Vec<FittedPoint<'a>>, Vec<Caveat>)> {
+    let tried = context.each(measurements, |measurement| FittedPoint::new(measurement, context));
     context.keep_going()?;
     let (mut points, mut left_out) = (Vec::new(), Vec::new());
     for (measurement, point) in measurements.iter().zip(tried) {
@@ -100,13 +103,13 @@ fn usable_points<'a>(measurements: &'a [Measurement], context: &Context<'_>) -> 
 }
 
 /// A measurement that can be simulated.
-struct Point<'a> {
+struct FittedPoint<'a> {
     measurement: &'a Measurement,
     scenario: Scenario,
     targets: Vec<Target>,
 }
 
-impl<'a> Point<'a> {
+impl<'a> FittedPoint<'a> {
     fn new(measurement: &'a Measurement, context: &Context<'_>) -> Result<Self> {
         let scenario = raise_unstated_limits(measurement, context)?;
         let point = Self { measurement, scenario, targets: Target::all(&measurement.measured) };
@@ -130,12 +133,12 @@ impl<'a> Point<'a> {
 }
 
 /// The points of one fit. Its parameters are the logarithms of the factors.
-struct Points<'a> {
-    points: Vec<&'a Point<'a>>,
+struct FittedPoints<'a> {
+    points: Vec<&'a FittedPoint<'a>>,
     context: &'a Context<'a>,
 }
 
-impl Model for Points<'_> {
+impl Model for FittedPoints<'_> {
     fn residuals(&self, parameters: &[f64]) -> Result<Vec<f64>> {
         let calibration = Calibration::from_factors(factors(parameters));
         let by_point = self.context.each(&self.points, |point| {
@@ -147,7 +150,7 @@ impl Model for Points<'_> {
     }
 }
 
-impl Points<'_> {
+impl FittedPoints<'_> {
     fn loss(&self, left_out: Option<usize>) -> Loss {
         let mut weights = Vec::new();
         for (index, point) in self.points.iter().enumerate() {
@@ -194,7 +197,7 @@ fn factors(logarithms: &[f64]) -> [f64; 6] {
 }
 
 /// The fitted factors as they are saved, with the record of what they were fitted to.
-fn calibration_of(fit: &Fit, points: &[Point<'_>], leave_one_out: Option<&Errors>) -> Calibration {
+fn calibration_of(fit: &Fit, points: &[FittedPoint<'_>], leave_one_out: Option<&Errors>) -> Calibration {
     let pools = || points.iter().flat_map(|point| point.scenario.served()).map(|(_, pool)| pool);
     let models: BTreeSet<String> = pools().map(|pool| pool.model.name.clone()).collect();
     let hardware: BTreeSet<String> = pools().map(|pool| pool.hardware.name.clone()).collect();

@@ -53,7 +53,7 @@ pub(super) struct Judging {
 }
 
 #[derive(Args)]
-pub(super) struct Simulation {
+pub(super) struct ScenarioArguments {
     /// A YAML file, or a built-in scenario from `list`
     pub scenario: PathBuf,
     #[command(flatten)]
@@ -105,7 +105,7 @@ pub(super) enum Command {
     /// What latency and throughput does this give, and why?
     Run {
         #[command(flatten)]
-        simulation: Simulation,
+        arguments: ScenarioArguments,
         /// Run one of the scenario's variants
         #[arg(long, value_name = "NAME")]
         variant: Option<String>,
@@ -116,7 +116,7 @@ pub(super) enum Command {
     /// How do they change with load, or any other setting?
     Sweep {
         #[command(flatten)]
-        simulation: Simulation,
+        arguments: ScenarioArguments,
         /// Also vary a key: workload.rate=2/s,4/s, or a range such as 1..8, 0..1:0.25 or 1..256:x2
         #[arg(long, value_name = "KEY=VALUES")]
         vary: Vec<String>,
@@ -145,9 +145,9 @@ pub(super) enum Command {
         saving: Saving,
     },
     /// How much load does this hold within the SLO?
-    Capacity(Simulation),
+    Capacity(ScenarioArguments),
     /// What is the cheapest deployment that meets the SLO?
-    Plan(Simulation),
+    Plan(ScenarioArguments),
     /// How far off is the simulator from what I measured?
     Validate {
         #[command(flatten)]

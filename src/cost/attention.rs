@@ -40,6 +40,7 @@ pub struct AttentionShard {
 
 impl AttentionShard {
     /// All heads on one device.
+    #[cfg(any(test, feature = "internals"))]
     pub fn whole(attention: Attention) -> Self {
         Self { attention, shards: 1.0, kv_values: attention.kv_values(1.0) }
     }

@@ -40,6 +40,7 @@ pub struct Device {
 
 impl Device {
     /// The device as a micro-benchmark sees it.
+    #[cfg(any(test, feature = "internals"))]
     pub fn isolated(hardware: Hardware) -> Self {
         Self { hardware, slowdown: Slowdown::NONE, region: 1.0 }
     }

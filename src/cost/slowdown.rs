@@ -19,6 +19,7 @@ pub(super) struct Slowdown {
 }
 
 impl Slowdown {
+    #[cfg(any(test, feature = "internals"))]
     pub(super) const NONE: Self = Self {
         layer_floors: 1.0,
         kernel_floors: 1.0,

@@ -1,5 +1,7 @@
 //! What a step computes, as sums over its batch.
 
+#![cfg_attr(not(feature = "internals"), allow(unreachable_pub, reason = "`internals` exports it"))]
+
 /// What a step computes. With data-parallel attention, the plain fields are the largest of any rank.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct BatchShape {

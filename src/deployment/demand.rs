@@ -2,7 +2,7 @@
 
 /// The shape of requests, for choosing a pool's layout and the length of a run.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Demand {
+pub(crate) struct Demand {
     /// Mean prompt length, with a session's history.
     pub input_tokens: f64,
     /// Mean output length, reasoning included.

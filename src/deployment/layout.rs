@@ -13,7 +13,7 @@ const USEFUL_OPEN: u32 = 16;
 const MOST_STAGES: u32 = 16;
 
 /// Tensor and pipeline layouts that divide the model, in the order of preference: few devices first.
-pub fn layouts(model: &Model, hardware: &Hardware) -> Vec<Parallel> {
+pub(crate) fn layouts(model: &Model, hardware: &Hardware) -> Vec<Parallel> {
     let widest = hardware.scale_up.devices.max(hardware.group);
     let widths = (0..=10).map(|doublings| hardware.group << doublings).take_while(|&tp| tp <= widest.min(1024));
     let layout = |tp, pp| Parallel { tp, pp, ..Parallel::default() };

@@ -15,7 +15,7 @@ use crate::units::{Bandwidth, Time};
 
 /// A scenario whose traces are read, whose pools are fitted to their hardware, and whose length is settled.
 #[derive(Debug, Clone)]
-pub struct ResolvedScenario {
+pub(crate) struct ResolvedScenario {
     scenario: Scenario,
     deployments: Vec<Option<Deployment>>,
     tenants: Vec<ResolvedTenant>,
@@ -24,8 +24,8 @@ pub struct ResolvedScenario {
 }
 
 impl ResolvedScenario {
-    /// Resolves a scenario outside any study.
-    pub fn of(scenario: &Scenario) -> Result<Self> {
+    #[cfg(test)]
+    pub(crate) fn of(scenario: &Scenario) -> Result<Self> {
         Self::new(scenario.clone(), &Context::default())
     }
 
@@ -70,7 +70,7 @@ impl ResolvedScenario {
     }
 
     /// What the tenants ask together.
-    pub fn demand(&self) -> &Demand {
+    pub(crate) fn demand(&self) -> &Demand {
         &self.demand
     }
 

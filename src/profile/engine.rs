@@ -1,5 +1,6 @@
 //! A serving engine, as settings of the one scheduler.
 
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
@@ -8,7 +9,7 @@ use crate::error::{Result, within};
 use crate::units::{Bytes, Share, Time};
 
 /// How prompts and decoding requests share steps.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Batching {
     /// Decodes go first, and prompts fill the rest of the token budget.
@@ -20,7 +21,7 @@ pub enum Batching {
 }
 
 /// What admission sets aside for a request's output.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reserve {
     /// Nothing: when blocks run out, the newest request is preempted.
@@ -32,8 +33,9 @@ pub enum Reserve {
 }
 
 /// How a decode worker takes over a prefilled request.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = inherit_missing_keys)]
 pub struct Handoff {
     /// Decode memory is allocated before prefill may start.
     pub reserve_first: bool,
@@ -44,7 +46,7 @@ pub struct Handoff {
 }
 
 /// Time that the engine's software takes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Overheads {
     /// Per step, while the device waits.
@@ -76,8 +78,9 @@ pub struct Overheads {
 }
 
 /// The time of this engine's kernels, over that of the architecture's curves.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = inherit_missing_keys)]
 pub struct KernelTime {
     pub floors: f64,
     pub dense: f64,
@@ -86,7 +89,7 @@ pub struct KernelTime {
 }
 
 /// Default limits for devices of some size.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
     pub from_memory: Bytes,
@@ -123,8 +126,9 @@ pub struct EngineSettings {
 }
 
 /// An engine's rules and limits.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = inherit_missing_keys, transform = allow_base)]
 pub struct Engine {
     /// What reports call it.
     pub name: String,
@@ -183,6 +187,18 @@ pub struct Engine {
     /// What stands for `{drafter}` there, by method of speculation.
     #[serde(default)]
     pub launch_drafters: indexmap::IndexMap<String, String>,
+}
+
+/// In a scenario, an engine's section states only what differs from its base.
+fn inherit_missing_keys(schema: &mut Schema) {
+    schema.remove("required");
+}
+
+fn allow_base(schema: &mut Schema) {
+    if let Some(properties) = schema.get_mut("properties") {
+        properties["base"] =
+            serde_json::json!({"description": "The engine that gives every key that is not stated here."});
+    }
 }
 
 impl Engine {

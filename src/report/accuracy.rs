@@ -142,7 +142,7 @@ fn scatter(validation: &Validation, subtitle: &str) -> Option<Chart> {
 }
 
 impl Report {
-    /// Of a validation.
+    /// The errors overall, by label and point by point, with predicted against measured in a chart.
     pub fn of_validation(validation: &Validation) -> Self {
         let (all, few) = (&validation.summary.all, validation.points.len() <= 30);
         let answer = format!(
@@ -191,7 +191,7 @@ impl Report {
         report
     }
 
-    /// Of a calibration.
+    /// The errors before and after the fit, with `calibration.yaml` attached.
     pub fn of_calibration(calibrated: &Calibrated) -> Self {
         let mut report = Self { title: "Calibration".to_owned(), ..Self::of_validation(&calibrated.validation) };
         report.answer = vec![

@@ -1,7 +1,7 @@
 //! The keys of a scenario file, typed but not yet checked. The doc comments here are the JSON Schema's descriptions.
 
 use indexmap::IndexMap;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
@@ -17,7 +17,7 @@ use super::slo::Slo;
 use super::speculation::Speculation;
 use super::workload::Workload;
 use crate::input::document::plain;
-use crate::profile::{Calibration, Quantization, Reference};
+use crate::profile::{Calibration, Engine, Quantization, Reference};
 use crate::units::{Rate, Share, Time};
 
 /// A deployment, its traffic, and what counts as good service.
@@ -91,6 +91,7 @@ pub struct PoolFile {
     pub model: Option<Reference>,
     /// vllm, sglang, trtllm, a path, or `{base: NAME, ...overrides}`. Default: the hardware's own.
     #[serde(skip_serializing_if = "Reference::is_empty")]
+    #[schemars(schema_with = "name_or_engine")]
     pub engine: Reference,
     /// Default: the scenario's.
     pub quantization: Option<Quantization>,
@@ -149,6 +150,10 @@ impl ScenarioFile {
     pub fn json_schema() -> Value {
         schemars::schema_for!(Self).to_value()
     }
+}
+
+fn name_or_engine(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({"anyOf": [{"type": ["string", "null"]}, generator.subschema_for::<Engine>()]})
 }
 
 /// Reads any scalar as text, so that `name: 2027` is a name.

@@ -87,7 +87,7 @@ impl Source {
         Self::from_tree(json!(file), folder)
     }
 
-    pub(crate) fn from_tree(mut tree: Value, folder: &Path) -> Result<Self> {
+    fn from_tree(mut tree: Value, folder: &Path) -> Result<Self> {
         let Some(keys) = tree.as_object_mut() else {
             bail!(
                 "this is not a scenario, which has keys such as `model`, `pools` and `workload`; see `tokencast init`"
@@ -151,7 +151,7 @@ impl Source {
         self.set_from("calibration", path.to_string_lossy().into(), Path::new(""))
     }
 
-    pub(crate) fn set_from(&mut self, path: &str, value: Value, folder: &Path) -> Result<()> {
+    fn set_from(&mut self, path: &str, value: Value, folder: &Path) -> Result<()> {
         // The keys of `sweep` are themselves dotted paths.
         if let Some(key) = path.strip_prefix("sweep.") {
             let mut sweep = self.tree["sweep"].as_object().cloned().unwrap_or_default();
@@ -211,7 +211,7 @@ impl Source {
         overrides.iter().all(|(path, value)| self.get(path) == Some(value))
     }
 
-    pub(crate) fn get(&self, path: &str) -> Option<&Value> {
+    fn get(&self, path: &str) -> Option<&Value> {
         document::get(&self.tree, path).filter(|value| !value.is_null())
     }
 }

@@ -59,5 +59,8 @@ fn the_schema_is_current_and_accepts_what_the_program_does() {
         }
         assert!(validator.is_valid(&json!(source)), "{name}");
     }
+    let with_engine = |keys: &str| json!(crate::common::source(SMALL, &[&format!("pools.main.engine={keys}")]));
+    assert!(validator.is_valid(&with_engine("{base: sglang, kv_tokens: null, handoff: {reserve_first: false}}")));
+    assert!(!validator.is_valid(&with_engine("{max_batchsize: 8}")));
     assert!(!validator.is_valid(&json!(Source::parse(&SMALL.replace("concurrency", "clients")).unwrap())));
 }

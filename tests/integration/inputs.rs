@@ -1,9 +1,11 @@
 //! Files as people save them, and files that are wrong.
 
+use std::sync::atomic::{AtomicI64, Ordering};
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tokencast::deployment::ResolvedScenario;
-use tokencast::{Source, study};
+use tokencast::Source;
+use tokencast::study::{self, Progress, Study};
 
 use crate::common::{Desk, SMALL, logged, refusal, run, source, timed};
 
@@ -245,20 +247,23 @@ fn survives(source: tokencast::Result<Source>) {
     let Ok(source) = source else { return };
     let points = source.grid().and_then(|grid| grid.points()).unwrap_or_default();
     for source in points.iter().step_by(points.len() / 3 + 1).filter_map(|point| source.at(point).ok()) {
-        let small = |setup: &ResolvedScenario| setup.demand().longest < 1e5 && setup.demand().clients < Some(1000);
-        if source.resolve().is_ok_and(|scenario| ResolvedScenario::of(&scenario).is_ok_and(|setup| small(&setup))) {
-            let count = if source.file().unwrap().workload.session.is_some() {
-                "workload.sessions"
-            } else {
-                "workload.requests"
-            };
-            let short =
-                source.with("workload.duration", serde_json::Value::Null).and_then(|source| source.with(count, 4));
-            if let Ok(summary) = short.and_then(|source| study::run(&source)) {
-                // A figure that is not a number would be written as null, and not be read back.
-                serde_json::from_value::<tokencast::Summary>(serde_json::json!(summary)).unwrap();
-            }
+        let has_sessions = source.file().is_ok_and(|file| file.workload.session.is_some());
+        let count = if has_sessions { "workload.sessions" } else { "workload.requests" };
+        let short = source.with("workload.duration", serde_json::Value::Null).and_then(|source| source.with(count, 4));
+        let study = Study { runs: 1, progress: &CancelAfter(10.into()) };
+        if let Ok(run) = short.and_then(|source| study.run(&source, &mut ())) {
+            // A figure that is not a number would be written as null, and not be read back.
+            serde_json::from_value::<tokencast::Summary>(serde_json::json!(run.summary)).unwrap();
         }
+    }
+}
+
+/// Keeps a valid but huge scenario from holding up the test.
+struct CancelAfter(AtomicI64);
+
+impl Progress for CancelAfter {
+    fn is_cancelled(&self) -> bool {
+        self.0.fetch_sub(1, Ordering::Relaxed) <= 0
     }
 }
 
