@@ -23,7 +23,7 @@ pub use description::Scenario;
 pub use distribution::{Distribution, Shape};
 pub use file::{PoolFile, ScenarioFile, TenantFile};
 pub use gateway::{Breaker, Client, Escalate, Gateway, KvTransfer, Overflow, Retries, Route, SemanticCache};
-pub use grid::{Axis, Grid, Overrides, Point};
+pub use grid::{Axis, AxisKind, Grid, Overrides, Point};
 pub use hosted::Hosted;
 pub use parallel::Parallel;
 pub use plan::{Goal, Mode, Plan};

@@ -115,16 +115,7 @@ pub(crate) fn merge(base: &mut Value, over: &Value) {
     }
 }
 
-/// Lays `keys` on a map: each replaces its value whole, and null removes it.
-pub(crate) fn override_keys(mut base: Value, keys: &Map<String, Value>) -> Value {
-    if let Some(base) = base.as_object_mut() {
-        base.extend(keys.clone());
-        base.retain(|_, value| !value.is_null());
-    }
-    base
-}
-
-/// The keys that [`override_keys`] needs to turn the map `before` into the map `after`.
+/// The overrides that turn the map `before` into the map `after`: each replaces a key whole, and null removes it.
 pub(crate) fn difference(before: &Value, after: &Value) -> Map<String, Value> {
     let keys = [after, before].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
     keys.filter(|&key| before[key] != after[key]).map(|key| (key.clone(), after[key].clone())).collect()

@@ -1,10 +1,11 @@
 //! From a document to a type. Failures keep their kind and their key, which `serde_json`'s own would flatten to text.
 
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
-use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, Visitor};
+use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, Unexpected, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
 use serde_json::Value;
 
+use super::document::plain;
 use crate::error::{Error, Problem, Result};
 
 /// Converts a tree to a type. A failure names the key.
@@ -66,14 +67,26 @@ impl<'a> Deserializer<'a> for Node<'a> {
             Value::Object(section) if section.len() == 1 => {
                 visitor.visit_enum(MapAccessDeserializer::new(entries(section)))
             }
-            _ => Err(Problem::custom(format_args!("give exactly one of: {}", choices.join(", ")))),
+            other => Err(Problem::WrongType {
+                found: format!("`{}`", plain(other)),
+                expected: format!("one of: {}", choices.join(", ")),
+            }),
+        }
+    }
+
+    /// serde would also read a list, by position.
+    fn deserialize_struct<V: Visitor<'a>>(self, _: &str, _: &[&str], visitor: V) -> Read<V::Value> {
+        if self.0.is_array() {
+            Err(Problem::invalid_type(Unexpected::Seq, &visitor))
+        } else {
+            self.deserialize_any(visitor)
         }
     }
 
     forward_to_deserialize_any! {
         <V: Visitor<'a>>
         bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple
-        tuple_struct map struct identifier ignored_any
+        tuple_struct map identifier ignored_any
     }
 }
 

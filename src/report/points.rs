@@ -32,7 +32,9 @@ pub(super) fn points_table(title: &str, sweep: &Sweep, printed: usize) -> Table 
         .then_some("estimate");
         let mut row = vec![point.name.clone()];
         row.extend(tail.cells(&result.overall));
-        row.extend(sessions.then(|| words::cell(result.overall.session_ms.map(tail.1), words::time)));
+        row.extend(
+            sessions.then(|| words::cell(result.overall.session_ms.map(|latency| tail.value(latency)), words::time)),
+        );
         row.extend([
             speed,
             words::price(result, result.cost.usd_per_million_output_tokens),
@@ -43,7 +45,7 @@ pub(super) fn points_table(title: &str, sweep: &Sweep, printed: usize) -> Table 
     let header = [String::new()]
         .into_iter()
         .chain(tail.header())
-        .chain(sessions.then(|| format!("task {}", tail.0)))
+        .chain(sessions.then(|| format!("task {tail}")))
         .chain(["per user", "$/M out", ""].map(str::to_owned));
     Table { title: title.to_owned(), header: header.collect(), rows: sweep.results().map(row).collect(), printed }
 }

@@ -244,7 +244,7 @@ fn groups(result: &Summary) -> Vec<Table> {
             format!("{} to {}", count(class.from_tokens), count(class.to_tokens)),
             count(class.requests),
             time(class.ttft_ms.p50),
-            time(tail.1(class.ttft_ms)),
+            time(tail.value(class.ttft_ms)),
         ]
     };
     vec![
@@ -266,7 +266,7 @@ fn groups(result: &Summary) -> Vec<Table> {
         ),
         Table::new(
             "TTFT by prompt length",
-            &["prompt tokens", "requests", "p50", tail.0],
+            &["prompt tokens", "requests", "p50", &tail.to_string()],
             result.ttft_by_prompt.iter().map(class),
             0,
         ),

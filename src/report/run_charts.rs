@@ -129,7 +129,9 @@ fn windows(results: &[(String, &Summary)], setup: &str) -> Option<Chart> {
         panel("Requests served (/s)".to_owned(), Spacing::Linear, &|window| {
             Some(window.results.throughput.requests_per_s)
         }),
-        panel(format!("TTFT {} (ms)", tail.0), Spacing::Auto, &|window| window.results.ttft_ms.map(tail.1)),
+        panel(format!("TTFT {tail} (ms)"), Spacing::Auto, &|window| {
+            window.results.ttft_ms.map(|latency| tail.value(latency))
+        }),
         panel("Within the SLO (%)".to_owned(), Spacing::Percent, &|window| {
             window.results.slo.as_ref().map(|slo| slo.attainment * 100.0)
         }),

@@ -4,6 +4,7 @@ use super::chart::{Axis, Body, Chart, Panel, Series, Spacing, Style};
 use super::words::{self, Tail};
 use crate::input::document::plain;
 use crate::metrics::{Distribution, Stability, Summary};
+use crate::scenario::AxisKind;
 use crate::study::{Sweep, SweepPoint};
 
 pub(super) fn all(sweep: &Sweep) -> Vec<Chart> {
@@ -18,7 +19,7 @@ pub(super) fn all(sweep: &Sweep) -> Vec<Chart> {
         Some(sweep.name.clone()),
         alike(&words::cluster).or_else(|| alike(&model)),
         Some(words::traffic(first, !along_load))
-            .filter(|_| sweep.axes.iter().all(|axis| !axis.key.ends_with("_tokens"))),
+            .filter(|_| sweep.axes.iter().all(|axis| axis.kind() != AxisKind::Length)),
     ];
     let setup = setup.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ");
     [
@@ -52,7 +53,7 @@ fn lines(
 fn latency(sweep: &Sweep, first: &Summary, setup: &str) -> Option<Chart> {
     let axis = sweep.axes.first()?;
     let label = match (axis.is_load(), first.overall.session_ms.is_some()) {
-        (true, _) if axis.key.ends_with("concurrency") => "Concurrent users",
+        (true, _) if axis.kind() == AxisKind::Clients => "Concurrent users",
         (true, true) => "Sessions",
         (true, false) => "Requests",
         (false, _) => axis.label(),
@@ -73,15 +74,19 @@ fn latency(sweep: &Sweep, first: &Summary, setup: &str) -> Option<Chart> {
     let (slo, tail, alone) = (words::slo(first), Tail::of(Some(first)), sweep.series.len() == 1);
     let answers = slo.is_some_and(|slo| slo.ttfat.is_some() && slo.ttft.is_none());
     let panel = |name: &str, metric: &dyn Fn(&Summary) -> Option<Distribution>, limit: Option<crate::units::Time>| {
-        let at = |tail: Tail| move |point: &SweepPoint, result: &Summary| across(point).zip(metric(result).map(tail.1));
+        let at = |tail: Tail| {
+            move |point: &SweepPoint, result: &Summary| {
+                across(point).zip(metric(result).map(|latency| tail.value(latency)))
+            }
+        };
         let tails = if alone {
-            vec![Tail::ALL[0], Tail::ALL[if tail.0 == "p90" { 1 } else { 2 }], Tail::ALL[3]]
+            vec![Tail::P50, if tail == Tail::P90 { tail } else { Tail::P95 }, Tail::P99]
         } else {
             vec![tail]
         };
         let mut series: Vec<Series> = tails
             .into_iter()
-            .flat_map(|tail| lines(sweep, |own, _| if alone { tail.0 } else { own }.to_owned(), at(tail)))
+            .flat_map(|tail| lines(sweep, |own, _| if alone { tail.to_string() } else { own.to_owned() }, at(tail)))
             .collect();
         series.extend(limit.map(|limit| Series::new("SLO", Style::Guide, [(values[0], limit.ms())])));
         let ring = |name: &str, mark: fn(&crate::study::Series) -> Option<usize>| {
@@ -96,10 +101,7 @@ fn latency(sweep: &Sweep, first: &Summary, setup: &str) -> Option<Chart> {
         series.extend(alone.then(|| ring("knee", |series| series.knee)));
         Panel {
             x: x.clone(),
-            y: Axis::new(
-                if alone { format!("{name} (ms)") } else { format!("{name}, {} (ms)", tail.0) },
-                Spacing::Auto,
-            ),
+            y: Axis::new(if alone { format!("{name} (ms)") } else { format!("{name}, {tail} (ms)") }, Spacing::Auto),
             series,
         }
     };
@@ -168,10 +170,10 @@ fn cost(sweep: &Sweep, first: &Summary, setup: &str) -> Option<Chart> {
     let tail = Tail::of(Some(first));
     let place = |_: &SweepPoint, result: &Summary| {
         (result.load == Stability::Stable)
-            .then_some((tail.1(result.overall.e2e_ms?) / 1e3, result.cost.usd_per_million_output_tokens?))
+            .then_some((tail.value(result.overall.e2e_ms?) / 1e3, result.cost.usd_per_million_output_tokens?))
     };
     let (x, y) = (
-        Axis::new(format!("End-to-end latency, {} (s)", tail.0), Spacing::Auto),
+        Axis::new(format!("End-to-end latency, {tail} (s)"), Spacing::Auto),
         Axis::new("$ per million output tokens", Spacing::Auto),
     );
     Chart::new(
@@ -190,10 +192,11 @@ fn heat_map(sweep: &Sweep, first: &Summary, setup: &str) -> Option<Chart> {
     for (point, result) in sweep.results().filter(|(point, _)| point.index < size) {
         let position =
             |axis: &crate::scenario::Axis| axis.values.iter().position(|value| Some(value) == point.set.get(&axis.key));
-        cells[position(up)?][position(across)?] = result.overall.e2e_ms.map(|e2e| (tail.1(e2e) / 1e3, !result.holds()));
+        cells[position(up)?][position(across)?] =
+            result.overall.e2e_ms.map(|e2e| (tail.value(e2e) / 1e3, !result.holds()));
     }
     let side = |axis: &crate::scenario::Axis| (axis.label().to_owned(), axis.values.iter().map(plain).collect());
     let setup = if sweep.points.len() > size { format!("{setup}; the first variant") } else { setup.to_owned() };
-    let body = Body::Heat { x: side(across), y: side(up), label: format!("end-to-end {} (s)", tail.0), cells };
+    let body = Body::Heat { x: side(across), y: side(up), label: format!("end-to-end {tail} (s)"), cells };
     Chart::new("heat-map", format!("End-to-end latency by {} and {}", across.label(), up.label()), &setup, body)
 }

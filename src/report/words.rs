@@ -32,31 +32,47 @@ pub(super) fn slo(result: &Summary) -> Option<Slo> {
 }
 
 /// The percentile that tables and charts show: the SLO's, or the next that is kept.
-#[derive(Clone, Copy)]
-pub(super) struct Tail(pub &'static str, pub fn(Distribution) -> f64);
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Tail {
+    P50,
+    P90,
+    P95,
+    P99,
+}
 
 impl Tail {
-    pub(super) const ALL: [Self; 4] =
-        [Self("p50", |of| of.p50), Self("p90", |of| of.p90), Self("p95", |of| of.p95), Self("p99", |of| of.p99)];
-
     pub(super) fn of(result: Option<&Summary>) -> Self {
-        let percentile = result.and_then(|result| result.overall.slo.as_ref()).map_or(95.0, |slo| slo.percentile);
-        Self::ALL[[50.0, 90.0, 95.0].iter().take_while(|&&kept| kept < percentile).count()]
+        match result.and_then(|result| result.overall.slo.as_ref()).map_or(95.0, |slo| slo.percentile) {
+            ..=50.0 => Self::P50,
+            ..=90.0 => Self::P90,
+            ..=95.0 => Self::P95,
+            _ => Self::P99,
+        }
+    }
+
+    pub(super) fn value(self, distribution: Distribution) -> f64 {
+        match self {
+            Self::P50 => distribution.p50,
+            Self::P90 => distribution.p90,
+            Self::P95 => distribution.p95,
+            Self::P99 => distribution.p99,
+        }
     }
 
     pub(super) fn header(self) -> [String; 5] {
         [
-            format!("TTFT {}", self.0),
-            format!("TPOT {}", self.0),
-            format!("E2E {}", self.0),
+            format!("TTFT {self}"),
+            format!("TPOT {self}"),
+            format!("E2E {self}"),
             "tokens/s".to_owned(),
             "in SLO".to_owned(),
         ]
     }
 
     pub(super) fn cells(self, group: &Group) -> [String; 5] {
-        let [ttft, tpot, e2e] =
-            [group.ttft_ms, group.tpot_ms, group.e2e_ms].map(|latency| cell(latency.map(self.1), time));
+        let [ttft, tpot, e2e] = [group.ttft_ms, group.tpot_ms, group.e2e_ms]
+            .map(|latency| cell(latency.map(|latency| self.value(latency)), time));
         [
             ttft,
             tpot,

@@ -25,7 +25,8 @@ pub struct Scenario {
     pub kv_transfer: KvTransfer,
     pub client: Client,
     pub gateway: Gateway,
-    /// The traffic. With tenants it sends nothing itself: it is what they inherit, and take their shares of.
+    /// The traffic. With tenants it sends nothing itself: each tenant's workload already has what it inherits,
+    /// so edit those, or change the load with [`Scenario::set_shared_load`].
     pub workload: Workload,
     pub tenants: IndexMap<String, Tenant>,
     pub slo: Option<Slo>,

@@ -83,8 +83,7 @@ pub struct ScenarioFile {
 #[non_exhaustive]
 pub struct PoolFile {
     /// Default: colocated.
-    #[serde(skip_serializing_if = "is_default")]
-    pub role: Role,
+    pub role: Option<Role>,
     /// A built-in name, a path, `{base: NAME, ...overrides}`, or a datasheet with its `family`.
     pub hardware: Option<Reference>,
     /// Default: the scenario's.
@@ -103,8 +102,7 @@ pub struct PoolFile {
     /// Default: the smallest layout that leaves useful KV room.
     pub parallel: Option<Parallel>,
     /// Default: least-loaded.
-    #[serde(skip_serializing_if = "is_default")]
-    pub router: Router,
+    pub router: Option<Router>,
     /// Default: plain decoding.
     pub speculation: Option<Speculation<Reference>>,
     /// Default: a fixed number of replicas.

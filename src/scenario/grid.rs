@@ -25,6 +25,20 @@ pub struct Axis {
     pub values: Vec<Value>,
 }
 
+/// The kinds of swept key that results treat in their own way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AxisKind {
+    /// An open loop's rate.
+    Rate,
+    /// A closed loop's concurrency.
+    Clients,
+    /// The tokens of a prompt, an answer or its reasoning.
+    Length,
+    /// Any other key.
+    Other,
+}
+
 /// One scenario of a sweep, as overrides of the file.
 #[derive(Debug, Clone)]
 pub struct Point {
@@ -98,9 +112,19 @@ impl Axis {
         overrides.get(&self.key).map(plain)
     }
 
+    /// What its key sets.
+    pub fn kind(&self) -> AxisKind {
+        match self.key.rsplit('.').take(2).collect::<Vec<_>>()[..] {
+            ["rate", "workload"] => AxisKind::Rate,
+            ["concurrency", "workload"] => AxisKind::Clients,
+            ["input_tokens" | "output_tokens" | "reasoning_tokens", "workload"] => AxisKind::Length,
+            _ => AxisKind::Other,
+        }
+    }
+
     /// Whether it is a workload's rate or concurrency.
     pub fn is_load(&self) -> bool {
-        self.key.ends_with("workload.rate") || self.key.ends_with("workload.concurrency")
+        matches!(self.kind(), AxisKind::Rate | AxisKind::Clients)
     }
 
     /// The key, without the section that goes without saying.

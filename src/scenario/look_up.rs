@@ -1,23 +1,20 @@
 //! From a file's keys to a checked scenario: profiles are looked up, and pools and tenants inherit.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::description::Scenario;
 use super::file::{PoolFile, ScenarioFile, TenantFile};
 use super::pool::{Pool, Served};
 use super::tenant::{Tenant, inherited};
 use super::workload::Workload;
-use crate::error::{At, Problem, Result, bail, ensure};
-use crate::input::document::override_keys;
-use crate::input::typed;
+use crate::error::{At, Result, bail, ensure};
+use crate::input::{document, typed};
 use crate::profile::{Library, Profile};
 
 pub(super) fn scenario(file: ScenarioFile, library: &Library) -> Result<Scenario> {
     let format = file.format.unwrap_or(1);
     ensure!(format == 1, "format: this release reads format 1, not {format}");
-    if file.pools.is_empty() {
-        return Err(Problem::MissingKey { key: "pools" }.into());
-    }
+    ensure!(!file.pools.is_empty(), "pools: give at least one, as in `pools: {{main: {{hardware: h100-sxm}}}}`");
     let pools = file.pools.iter().map(|(name, own)| Ok((name.clone(), pool(name, own, &file, library)?)));
     let tenants = file
         .tenants
@@ -62,7 +59,7 @@ fn pool(name: &str, own: &PoolFile, file: &ScenarioFile, library: &Library) -> R
         draft_model.map(|draft_model| speculation.with_draft_model(draft_model)).at(place("speculation.draft_model"))
     });
     Ok(Pool::Served(Box::new(Served {
-        role: own.role,
+        role: own.role.unwrap_or_default(),
         engine: Profile::engine(&own.engine, &hardware.engine, library).at(place("engine"))?,
         hardware,
         model,
@@ -70,7 +67,7 @@ fn pool(name: &str, own: &PoolFile, file: &ScenarioFile, library: &Library) -> R
         calibration: own.calibration.clone().or_else(|| file.calibration.clone()),
         replicas: own.replicas.unwrap_or(1),
         parallel: own.parallel,
-        router: own.router,
+        router: own.router.unwrap_or_default(),
         speculation: speculation.transpose()?,
         autoscale: own.autoscale,
         failures: own.failures.clone(),
@@ -78,21 +75,25 @@ fn pool(name: &str, own: &PoolFile, file: &ScenarioFile, library: &Library) -> R
 }
 
 fn tenant(own: &TenantFile, shared: &Workload) -> Result<Tenant> {
-    let stated = stated_keys(&own.workload).at("workload")?;
-    let has_load = stated.load().is_some() || stated.trace.is_some();
+    let states = |keys: &[&str]| keys.iter().any(|&key| own.workload.get(key).is_some_and(|value| !value.is_null()));
+    let has_load = states(&["rate", "concurrency", "trace"]);
     match own.share {
         Some(_) => ensure!(!has_load, "share: this tenant's workload states its own load; remove one of the two"),
         None => ensure!(has_load, "give `share`, or a load in its `workload`"),
     }
     let mut base = inherited(shared, own.share);
     // These keys stand in for each other, so stating one drops the others.
-    if stated.requests.is_some() || stated.sessions.is_some() || stated.duration.is_some() {
+    if states(&["requests", "sessions", "duration"]) {
         (base.requests, base.sessions, base.duration) = (None, None, None);
     }
-    if stated.trace.is_some() {
+    if states(&["trace"]) {
         (base.input_tokens, base.output_tokens) = (None, None);
     }
-    let workload = override_keys(json!(base), &own.workload);
+    // A tenant's keys are overrides like any other, so they may be dotted paths.
+    let mut workload = json!(base);
+    for (path, value) in &own.workload {
+        document::set(&mut workload, path, value.clone()).at("workload")?;
+    }
     check_rate_unit(&workload).at("workload")?;
     Ok(Tenant {
         workload: typed(&workload).at("workload")?,
@@ -103,10 +104,6 @@ fn tenant(own: &TenantFile, shared: &Workload) -> Result<Tenant> {
         pool: own.pool.clone(),
         share: own.share,
     })
-}
-
-fn stated_keys(workload: &Map<String, Value>) -> Result<Workload> {
-    typed(&override_keys(json!({}), workload))
 }
 
 /// A rate that says what it counts has to count what the workload starts. Only the written rate still has that unit.

@@ -1,15 +1,17 @@
 //! Service-level objectives and their presets.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use serde_json::{Value, json};
+use serde_json::json;
 use serde_with::skip_serializing_none;
 use strum::{EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use crate::error::{Result, unknown, within};
-use crate::input::typed;
 use crate::units::Time;
 
 const DEFAULT_PERCENTILE: f64 = 95.0;
@@ -107,26 +109,45 @@ struct Written {
     percentile: Option<f64>,
 }
 
-fn read(tree: Value) -> Result<Slo> {
-    let written: Written = typed(&if tree.is_string() { json!({"base": tree}) } else { tree })?;
-    let preset = match &written.base {
-        Some(name) => name.parse().map_err(|_| unknown("preset", name, <Preset as VariantNames>::VARIANTS))?,
-        None => Preset::Batch,
-    };
-    Ok(Slo {
-        ttft: written.ttft,
-        ttfat: written.ttfat.unwrap_or(preset.slo().ttfat),
-        tpot: written.tpot.unwrap_or(preset.slo().tpot),
-        itl: written.itl,
-        e2e: written.e2e,
-        session: written.session,
-        percentile: written.percentile.unwrap_or(DEFAULT_PERCENTILE),
-    })
+impl Written {
+    fn into_slo(self) -> Result<Slo> {
+        let preset = match &self.base {
+            Some(name) => name.parse().map_err(|_| unknown("preset", name, <Preset as VariantNames>::VARIANTS))?,
+            None => Preset::Batch,
+        };
+        Ok(Slo {
+            ttft: self.ttft,
+            ttfat: self.ttfat.unwrap_or(preset.slo().ttfat),
+            tpot: self.tpot.unwrap_or(preset.slo().tpot),
+            itl: self.itl,
+            e2e: self.e2e,
+            session: self.session,
+            percentile: self.percentile.unwrap_or(DEFAULT_PERCENTILE),
+        })
+    }
+}
+
+struct PresetOrLimits;
+
+impl<'de> Visitor<'de> for PresetOrLimits {
+    type Value = Written;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the name of a preset, or a section of limits")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<Written, E> {
+        Ok(Written { base: Some(name.to_owned()), ..Written::default() })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, limits: A) -> Result<Written, A::Error> {
+        Written::deserialize(MapAccessDeserializer::new(limits))
+    }
 }
 
 impl<'de> Deserialize<'de> for Slo {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        read(Value::deserialize(deserializer)?).map_err(de::Error::custom)
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(PresetOrLimits)?.into_slo().map_err(de::Error::custom)
     }
 }
 

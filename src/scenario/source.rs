@@ -17,7 +17,7 @@ use super::pool::Role;
 use super::slo::Slo;
 use super::workload::Workload;
 use super::{look_up, write};
-use crate::error::{At, Result, bail, unknown};
+use crate::error::{At, Error, Problem, Result, bail, unknown};
 use crate::input::document::{self, parse_yaml, plain, read_yaml, to_yaml};
 use crate::input::typed;
 use crate::profile::Library;
@@ -130,12 +130,19 @@ impl Source {
         self.set_from(path, value, Path::new(""))
     }
 
-    /// Removing what is not there changes nothing, so a misspelt path would pass unseen. A path is wrong if a valid
-    /// scenario fails in the same way whatever is put there.
+    /// Removing what is not there changes nothing, so a misspelt path would pass unseen.
     fn check_path(&self, path: &str) -> Result<()> {
+        let Ok(scenario) = self.resolve() else { return Ok(()) };
+        if let Some((pool, _)) = path.strip_prefix("pools.").and_then(|rest| rest.split_once('.'))
+            && !scenario.pools.keys().any(|name| format!("{path}.").starts_with(&format!("pools.{name}.")))
+        {
+            return Err(unknown("pool", pool, scenario.pools.keys()).at(path));
+        }
+        // A key is unknown if whatever is put there fails alike, and not just for want of the keys beside it.
         let failure = |value: Value| self.with(path, value).and_then(|source| source.resolve()).err();
-        match (failure(json!(0)), failure(json!([0]))) {
-            (Some(first), Some(second)) if first == second && self.resolve().is_ok() => Err(first),
+        match failure(json!(0)) {
+            Some(Error::Input(first)) if matches!(first.cause, Problem::MissingKey { .. }) => Ok(()),
+            Some(first) if failure(json!([0])).as_ref() == Some(&first) => Err(first),
             _ => Ok(()),
         }
     }
@@ -225,14 +232,14 @@ impl Source {
 
     /// The same, with other profiles than the built-in ones.
     pub fn resolve_with(&self, library: &Library) -> Result<Scenario> {
-        let file = self.file()?;
-        look_up::check_rate_unit(&self.tree["workload"]).at("workload")?;
-        look_up::scenario(file, library)
+        look_up::scenario(self.file()?, library)
     }
 
     /// Its keys, typed but not checked against each other. A scenario that lacks a section can still be read this way.
     pub fn file(&self) -> Result<ScenarioFile> {
-        typed(&self.tree)
+        let file = typed(&self.tree)?;
+        look_up::check_rate_unit(&self.tree["workload"]).at("workload")?;
+        Ok(file)
     }
 
     /// A copy with its typed keys edited. Paths in the edit are relative to the working directory.
@@ -244,8 +251,9 @@ impl Source {
 
     /// Refuses a section for a part that no point of the scenario has.
     pub fn check_sections(&self) -> Result<()> {
-        let prefills =
-            |source: &Self| source.file().is_ok_and(|file| file.pools.values().any(|pool| pool.role == Role::Prefill));
+        let prefills = |source: &Self| {
+            source.file().is_ok_and(|file| file.pools.values().any(|pool| pool.role == Some(Role::Prefill)))
+        };
         if self.get("kv_transfer").is_none() || self.get("plan").is_some() || prefills(self) {
             return Ok(());
         }

@@ -1,7 +1,8 @@
-//! From a scenario back to a file's keys. Looking those up again gives an equal scenario.
+//! From a scenario back to a file's keys. Looking those up again gives a scenario that runs the same.
 
 use serde_json::json;
 
+use super::defaults::is_default;
 use super::description::Scenario;
 use super::file::{PoolFile, ScenarioFile, TenantFile};
 use super::gateway::KvTransfer;
@@ -56,7 +57,7 @@ fn pool(pool: &Pool) -> PoolFile {
         speculation.with_draft_model(speculation.draft_model.as_ref().map(|draft: &Profile<_>| draft.reference()))
     });
     PoolFile {
-        role: pool.role,
+        role: Some(pool.role).filter(|role| !is_default(role)),
         hardware: Some(pool.hardware.reference()),
         model: Some(pool.model.reference()),
         engine: pool.engine.reference(),
@@ -64,7 +65,7 @@ fn pool(pool: &Pool) -> PoolFile {
         calibration: pool.calibration.clone(),
         replicas: Some(pool.replicas),
         parallel: pool.parallel,
-        router: pool.router,
+        router: Some(pool.router).filter(|router| !is_default(router)),
         speculation,
         autoscale: pool.autoscale,
         failures: pool.failures.clone(),

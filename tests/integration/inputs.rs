@@ -134,6 +134,8 @@ fn a_mistake_names_its_key_and_what_would_work() {
         ("workload={rate: 2 sessions/s, input_tokens: 1, output_tokens: 1}", "there is no `session`"),
         ("slo.session=1 s", "no workload has a `session`"),
         ("tenants={a: {share: 0.5}, b: {share: 0.9}}", "140%"),
+        ("slo={ttf: 1 s}", "slo.ttf: unknown key `ttf`; did you mean `ttft`?"),
+        ("client=[1 s]", "client: found list"),
         ("slo=chatt", "did you mean `chat`?"),
         ("pools.main.role=prefill", "needs a pool with `role: decode`"),
         ("pools.main.replicas=1e6", "give 1 to 20000"),
@@ -143,6 +145,31 @@ fn a_mistake_names_its_key_and_what_would_work() {
         let message = refusal(SMALL, &[assignment]);
         assert!(message.contains(expected), "{message}");
     }
+}
+
+#[test]
+fn removing_an_absent_key_passes_unless_its_path_is_misspelt() {
+    let removes = |path: &str| {
+        source(SMALL, &["slo=chat", "workload.input_tokens={lognormal: {mean: 9, cv: 1}}"])
+            .assign(&format!("{path}=null"))
+            .is_ok()
+    };
+    for path in
+        ["pools.main.router", "quantization.kv", "workload.rate", "pools.main.speculation.draft_model", "pools.api"]
+    {
+        assert!(removes(path), "{path}");
+    }
+    for path in ["pools.mian.speculation", "pools.main.rooter", "slo.tpo", "workload.input_tokens.lognormal.mx"] {
+        assert!(!removes(path), "{path}");
+    }
+}
+
+#[test]
+fn a_tenant_changes_one_inherited_value_by_its_path() {
+    let tenant = "tenants.a={share: 1, workload: {shared_prefix.groups: 3}}";
+    let scenario = source(SMALL, &["workload.shared_prefix={tokens: 100}", tenant]).resolve().unwrap();
+    let prefix = scenario.tenants["a"].workload.shared_prefix.unwrap();
+    assert_eq!((prefix.tokens, prefix.groups), (100, 3));
 }
 
 #[test]

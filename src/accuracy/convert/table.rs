@@ -84,7 +84,7 @@ fn pool(row: &MeasuredRow, own: &RowPool, role: Role) -> Result<PoolFile> {
         ..Parallel::default()
     };
     Ok(PoolFile {
-        role,
+        role: Some(role),
         hardware: row.hardware.as_ref().map(Reference::named),
         engine: engine(row).with(&settings),
         replicas: count(own.replicas, "replicas")?,
