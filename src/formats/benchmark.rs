@@ -23,7 +23,7 @@ const FILE_LIMIT: Bytes = Bytes(512e6);
 type Reader = fn(&[Value]) -> Option<Vec<BenchmarkRun>>;
 
 /// They are tried in this order.
-const READERS: [Reader; 4] = [guidellm::read, aiperf_requests::read, aiperf::read, vllm::read];
+const READERS: &[Reader] = &[guidellm::read, aiperf_requests::read, aiperf::read, vllm::read];
 const CLIENTS: &str = "vllm bench serve, sglang.bench_serving, AIPerf or GuideLLM";
 
 /// The runs in a file that is one JSON document, or one per line.
