@@ -79,9 +79,13 @@ impl ResolvedTenant {
     }
 
     fn check(&self) -> Result<()> {
+        let unused = self.trace_info().map(|trace| trace.unused_columns.join("`, `")).filter(|names| !names.is_empty());
         ensure!(
             self.rate().is_some() || self.workload.concurrency.is_some(),
-            "trace: it has lengths but no times; add `rate` or `concurrency`"
+            "trace: it has lengths but no times; add `rate` or `concurrency`{}",
+            unused
+                .map(|names| format!(". If the times are in `{names}`, name that `arrival_s` or `timestamp`"))
+                .unwrap_or_default()
         );
         match (self.stated_length(), self.workload.rate) {
             (Some(RunLength::Duration(duration)), Some(rate)) => ensure!(

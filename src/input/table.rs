@@ -13,6 +13,8 @@ use crate::error::{At, Error, Result, bail, ensure};
 /// The header has to start within this many lines, and bytes.
 const HEADER_LINES: usize = 50;
 const HEADER_BYTES: u64 = 1 << 16;
+/// A comment that is put after the last line. It ends up inside a cell if a quote is never closed.
+const END_MARK: &[u8] = b"#\x04";
 
 /// A column name with letter case, spaces and punctuation removed.
 pub(crate) fn normalise(name: &str) -> String {
@@ -21,6 +23,11 @@ pub(crate) fn normalise(name: &str) -> String {
 
 pub(crate) struct Table {
     reader: csv::Reader<Box<dyn Read + Send>>,
+    delimiter: u8,
+    /// And not with a carriage return, after which the reader leaves any line feed to the next row.
+    ends_lines_with_feed: bool,
+    header: Vec<String>,
+    /// The header's names, normalised.
     columns: Vec<String>,
     row: ByteRecord,
     lines_above: u64,
@@ -43,12 +50,20 @@ impl Table {
             offset += line.len();
             for delimiter in *b",;\t|" {
                 let Some(Ok(cells)) = reader(delimiter, line).into_byte_records().next() else { continue };
-                let columns: Vec<String> = cells.iter().map(|cell| normalise(&String::from_utf8_lossy(cell))).collect();
+                let header: Vec<String> =
+                    cells.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect();
+                let columns: Vec<String> = header.iter().map(|name| normalise(name)).collect();
                 if columns.len() > 1 && columns.iter().any(|column| wanted.contains(column)) {
-                    let rest: Box<dyn Read + Send> = Box::new(Cursor::new(head[offset..].to_vec()).chain(source));
+                    let ends_lines_with_feed = !line.ends_with(b"\r");
+                    let line_end: &[u8] = if ends_lines_with_feed { b"\n" } else { b"\r" };
+                    let rows = Cursor::new(head[offset..].to_vec()).chain(source);
+                    let rest: Box<dyn Read + Send> = Box::new(rows.chain(line_end).chain(END_MARK));
                     let (reader, notation) = (reader(delimiter, rest), Notation::for_delimiter(delimiter));
                     return Ok(Self {
                         reader,
+                        delimiter,
+                        ends_lines_with_feed,
+                        header,
                         columns,
                         row: ByteRecord::new(),
                         lines_above: lines_above + 1,
@@ -62,6 +77,11 @@ impl Table {
             }
         }
         bail!("{}: found no header with a column named {}", path.display(), telltale.join(" or "))
+    }
+
+    /// The names of the columns, as they are written.
+    pub(crate) fn header(&self) -> &[String] {
+        &self.header
     }
 
     /// The position of the first of these columns that the table has.
@@ -79,13 +99,25 @@ impl Table {
 
     /// Moves to the next row that holds data. False at the end.
     pub(crate) fn advance(&mut self) -> Result<bool> {
-        while self.reader.read_byte_record(&mut self.row).map_err(Error::invalid)? {
-            let blank = self.row.as_slice().trim_ascii().is_empty();
-            if blank || self.row.as_slice().starts_with(b"#") || self.repeats_header() {
+        while self.advance_to_row_or_comment()? {
+            if !self.is_comment() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(crate) fn advance_to_row_or_comment(&mut self) -> Result<bool> {
+        loop {
+            if !self.reader.read_byte_record(&mut self.row).map_err(Error::invalid)? {
+                return Ok(false);
+            }
+            self.check_quotes()?;
+            if self.row.as_slice().trim_ascii().is_empty() || self.repeats_header() {
                 continue;
             }
             ensure!(
-                self.row.iter().skip(self.columns.len()).all(|cell| cell.trim_ascii().is_empty()),
+                self.is_comment() || self.row.iter().skip(self.columns.len()).all(|cell| cell.trim_ascii().is_empty()),
                 "line {}: {} cells under a header of {}; a number with a comma in it needs quotes",
                 self.line(),
                 self.row.len(),
@@ -93,7 +125,37 @@ impl Table {
             );
             return Ok(true);
         }
-        Ok(false)
+    }
+
+    pub(crate) fn is_comment(&self) -> bool {
+        self.row.as_slice().starts_with(b"#")
+    }
+
+    /// A quoted cell may have line breaks, but a stray quote would take the rows after it for such a cell.
+    fn check_quotes(&self) -> Result<()> {
+        let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
+        // Without an early exit, this runs on many bytes at once.
+        if !self.row.as_slice().iter().fold(false, |found, byte| found | is_break(byte)) {
+            return Ok(());
+        }
+        const FIX: &str = "remove it, or write the cell as \"a \"\"quoted\"\" word\"";
+        ensure!(!self.row.as_slice().ends_with(END_MARK), "line {}: a quote is never closed; {FIX}", self.line());
+        let text = self.row.iter().collect::<Vec<_>>().join(&self.delimiter);
+        let lines: Vec<&[u8]> = text.split(is_break).filter(|line| !line.is_empty()).collect();
+        let rows = lines.iter().filter(|line| self.looks_like_row(line)).count();
+        ensure!(
+            rows < 2 || 2 * rows <= lines.len(),
+            "line {}: a quote is not closed on its line, and joins {rows} rows into one; {FIX}",
+            self.line()
+        );
+        Ok(())
+    }
+
+    /// It has a cell for each column, and two of them are numbers.
+    fn looks_like_row(&self, line: &[u8]) -> bool {
+        let cells = line.split(|&byte| byte == self.delimiter).map(<[u8]>::trim_ascii);
+        let is_number = |cell: &&[u8]| !cell.is_empty() && cell.iter().all(|byte| b"0123456789.,".contains(byte));
+        cells.clone().count() == self.columns.len() && cells.filter(is_number).count() >= 2
     }
 
     fn repeats_header(&self) -> bool {
@@ -106,8 +168,14 @@ impl Table {
         String::from_utf8_lossy(self.row.get(column).unwrap_or_default().trim_ascii())
     }
 
-    /// The current row's line in the file.
+    /// The line of the file on which the current row starts.
     pub(crate) fn line(&self) -> u64 {
-        self.lines_above + self.row.position().map_or(0, csv::Position::line)
+        // The row's own position is that of any empty lines above it, so count back from its end.
+        let breaks = self.row.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
+        let lacks_own_break = self.ends_lines_with_feed && self.row.as_slice().ends_with(END_MARK);
+        let counted_back = self.reader.position().line().saturating_sub(breaks + u64::from(!lacks_own_break));
+        // A file whose lines end in carriage returns has no line feeds to count.
+        let rows = self.row.position().map_or(0, |start| start.record() + 1);
+        self.lines_above + counted_back.max(rows)
     }
 }

@@ -7,7 +7,7 @@ use super::group::Group;
 use super::outcome::Refusal;
 use super::record::RunRecord;
 use super::stability::Stability;
-use crate::deployment::{Deployment, ResolvedScenario};
+use crate::deployment::{Deployment, ResolvedScenario, ResolvedTenant};
 use crate::scenario::Measure;
 use crate::units::{Share, Time};
 
@@ -52,6 +52,14 @@ pub enum Warning {
     SessionsCutShort { sessions: u64 },
     /// A trace has unusable rows, counted by the reader's reason.
     TraceRowsRejected { reasons: IndexMap<String, u64>, first_line: u64 },
+    /// A trace has columns or keys that a replay does not use.
+    TraceColumnsUnused { columns: Vec<String> },
+    /// A trace's lengths show another number of tokens to each of its `hash_ids` than its format has.
+    TraceBlockSizeInferred { tokens: u32 },
+    /// Rows of a trace have too many or too few `hash_ids` for their length.
+    TraceIdsDoNotFit { rows: u64 },
+    /// A replayed trace's dates are rounded so coarsely that its requests arrive in bursts.
+    TraceTimesRounded { resolution: Time },
     /// A tenant's `max_output_tokens` was below the drawn length of some outputs.
     OutputsClipped { outputs: u64 },
     /// A replayed trace has fewer rows than the workload's `requests`.
@@ -143,10 +151,10 @@ fn about_refusals(resolved: &ResolvedScenario, record: &RunRecord, overall: &Gro
 
 fn about_workloads(resolved: &ResolvedScenario, record: &RunRecord) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    for trace in resolved.tenants().iter().filter_map(|tenant| tenant.trace_info()) {
-        if !trace.rejected_rows.is_empty() {
-            let first_line = trace.first_rejected_line.unwrap_or(0);
-            warnings.push(Warning::TraceRowsRejected { reasons: trace.rejected_rows.clone(), first_line });
+    for warning in resolved.tenants().iter().flat_map(about_trace) {
+        // Tenants may share a trace.
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
         }
     }
     for (tenant, &outputs) in resolved.tenants().iter().zip(&record.clipped_outputs) {
@@ -159,6 +167,23 @@ fn about_workloads(resolved: &ResolvedScenario, record: &RunRecord) -> Vec<Warni
         {
             warnings.push(Warning::TraceTooShort { rows: trace.rows, asked });
         }
+    }
+    warnings
+}
+
+fn about_trace(tenant: &ResolvedTenant) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    let Some(trace) = tenant.trace_info() else { return warnings };
+    if let Some(first_line) = trace.first_rejected_line {
+        warnings.push(Warning::TraceRowsRejected { reasons: trace.rejected_rows.clone(), first_line });
+    }
+    if !trace.unused_columns.is_empty() {
+        warnings.push(Warning::TraceColumnsUnused { columns: trace.unused_columns.clone() });
+    }
+    warnings.extend(trace.inferred_block_size.map(|tokens| Warning::TraceBlockSizeInferred { tokens }));
+    warnings.extend(trace.rows_with_unfitting_ids.map(|rows| Warning::TraceIdsDoNotFit { rows }));
+    if let Some(seconds) = trace.time_resolution_s.filter(|_| tenant.replays()) {
+        warnings.push(Warning::TraceTimesRounded { resolution: Time::from_secs(seconds) });
     }
     warnings
 }

@@ -37,6 +37,25 @@ impl Display for Warning {
                     reasons.iter().map(|(reason, &rows)| format!("{reason} ({})", count(rows))).collect();
                 write!(f, "Trace rows rejected: {rows}, the first on line {first_line}: {}.", reasons.join("; "))
             }
+            Self::TraceColumnsUnused { columns } => write!(
+                f,
+                "Trace columns ignored: `{}`. Only arrival times, lengths in tokens and prefix ids are replayed.",
+                columns.join("`, `")
+            ),
+            Self::TraceBlockSizeInferred { tokens } => {
+                write!(f, "Each of the trace's hash_ids is taken as {} tokens, as its lengths show.", count(*tokens))
+            }
+            Self::TraceIdsDoNotFit { rows } => write!(
+                f,
+                "{} trace rows have too many or too few hash_ids for their length, so only the start of each prompt is \
+                 matched; `block_size` in a row states the tokens to an id.",
+                count(*rows)
+            ),
+            Self::TraceTimesRounded { resolution } => write!(
+                f,
+                "The trace's times are rounded to {resolution}, so its requests arrive in bursts; export finer times, \
+                 or give `rate` and `arrivals: poisson`."
+            ),
             Self::OutputsClipped { outputs } => {
                 write!(f, "{} outputs were cut short by max_output_tokens.", count(*outputs))
             }

@@ -3,14 +3,14 @@
 //! A manifest lists what was written, with checksums. No other file is ever replaced or removed.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::hash::Hasher;
-use std::io::{self, BufRead, BufReader};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
 use crate::error::{At, Result, ensure};
+use crate::input::checksum;
 
 const MANIFEST: &str = ".tokencast-files";
 const LONGEST_SLUG: usize = 60;
@@ -20,15 +20,6 @@ pub(crate) fn slug(name: &str) -> String {
     let words: Vec<String> =
         name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
     if words.is_empty() { "scenario".to_owned() } else { words.join("-").chars().take(LONGEST_SLUG).collect() }
-}
-
-fn checksum(path: &Path) -> io::Result<u64> {
-    let (mut file, mut hasher) = (BufReader::with_capacity(1 << 16, File::open(path)?), fnv::FnvHasher::default());
-    while let length @ 1.. = file.fill_buf()?.len() {
-        hasher.write(file.buffer());
-        file.consume(length);
-    }
-    Ok(hasher.finish())
 }
 
 /// An output folder, with the files that are about to go into it.
@@ -62,7 +53,7 @@ impl Folder {
     /// Moves the staged files into place, and removes those of the last run that this one did not write.
     pub(crate) fn commit(self) -> Result<()> {
         let place = self.path.display();
-        let entry = |folder: &Path, name: &str| checksum(&folder.join(name)).map(|sum| format!("{sum:016x} {name}"));
+        let entry = |folder: &Path, name: &str| checksum(&folder.join(name)).map(|sum| format!("{sum} {name}"));
         let list = |folder: &Path| -> io::Result<Vec<String>> {
             folder.read_dir()?.map(|file| Ok(file?.file_name().to_string_lossy().into_owned())).collect()
         };

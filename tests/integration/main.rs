@@ -18,3 +18,4 @@ mod queueing;
 mod released;
 mod samples;
 mod scheduler;
+mod traces;

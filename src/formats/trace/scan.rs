@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
-
-use super::reader::{Parsed, Reader};
+use super::fields::Parsed;
+use super::info::TraceInfo;
+use super::reader::Reader;
 use super::row::Row;
+use super::time::Rounding;
 use crate::error::{Result, bail, ensure};
 use crate::units::{Time, figure};
 
@@ -16,37 +16,6 @@ const KEPT_LIMIT: usize = 400_000;
 /// The most rows that are sorted.
 const SORT_LIMIT: u64 = 5_000_000;
 const ROWS_BETWEEN_CHECKS: u64 = 4096;
-
-/// What a trace file holds.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct TraceInfo {
-    /// The format that it was read as.
-    pub format: String,
-    /// Usable rows.
-    pub rows: u64,
-    /// Rows that were left out, by reason.
-    pub rejected_rows: IndexMap<String, u64>,
-    /// The line of the first of them.
-    pub first_rejected_line: Option<u64>,
-    /// From the first arrival to the last, if it has times.
-    pub duration_s: Option<f64>,
-    /// Mean prompt length.
-    pub mean_input_tokens: f64,
-    /// Mean output length.
-    pub mean_output_tokens: f64,
-    /// The most input and output in one row.
-    pub longest: u32,
-    /// It identifies shared prefixes.
-    pub has_prefixes: bool,
-}
-
-impl TraceInfo {
-    /// Its own mean rate.
-    pub fn rate(&self) -> f64 {
-        self.rows.saturating_sub(1).max(1) as f64 / self.duration_s.unwrap_or(0.0).max(1e-6)
-    }
-}
 
 /// A trace's rows in order of time.
 pub(crate) type Rows = Box<dyn Iterator<Item = Result<Row>> + Send>;
@@ -73,9 +42,11 @@ impl Trace {
         let (mut kept, mut weight) = (Vec::new(), 0);
         let (mut first, mut last, mut disorder, mut timed) = (i64::MAX, i64::MIN, None, false);
         let (mut input, mut output) = (0_u64, 0_u64);
+        let mut rounding = Rounding::default();
         while let Some(row) = reader.next_row()? {
             if let Some(at) = row.at {
-                disorder = disorder.or((at < last).then(|| reader.line()));
+                rounding.add(at);
+                disorder = disorder.or_else(|| (at < last).then(|| reader.line()));
                 (first, last, timed) = (first.min(at), last.max(at), true);
             }
             info.rows += 1;
@@ -121,10 +92,9 @@ impl Trace {
             path.display(),
             Time::LIMIT
         );
+        reader.describe(&mut info);
         let info = TraceInfo {
-            format: reader.format.to_owned(),
-            rejected_rows: reader.rejected.iter().map(|(reason, count)| ((*reason).to_owned(), *count)).collect(),
-            first_rejected_line: reader.first_rejected.map(|(line, _)| line),
+            time_resolution_s: rounding.resolution_s(info.rows),
             duration_s,
             mean_input_tokens: input as f64 / info.rows as f64,
             mean_output_tokens: output as f64 / info.rows as f64,
