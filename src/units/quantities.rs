@@ -38,7 +38,9 @@ quantity!(
     Bandwidth, "400 Gb/s", up to 1e23,
     &[("PB/s", 1e15), ("TB/s", 1e12), ("GB/s", 1e9), ("MB/s", 1e6), ("kB/s", 1e3), END, ("B/s", 1.0),
       ("GiB/s", KIB * KIB * KIB), ("Tb/s", 1e12 / 8.0), ("Gb/s", 1e9 / 8.0), ("Mb/s", 1e6 / 8.0),
-      ("Tbps", 1e12 / 8.0), ("Gbps", 1e9 / 8.0), ("Mbps", 1e6 / 8.0), ("Gbit/s", 1e9 / 8.0)]
+      ("Tbps", 1e12 / 8.0), ("Gbps", 1e9 / 8.0), ("Mbps", 1e6 / 8.0), ("Tbit/s", 1e12 / 8.0), ("Gbit/s", 1e9 / 8.0),
+      ("Mbit/s", 1e6 / 8.0), ("PBps", 1e15), ("TBps", 1e12), ("GBps", 1e9), ("MBps", 1e6),
+      ("TiB/s", KIB * KIB * KIB * KIB), ("MiB/s", KIB * KIB)]
 );
 quantity!(
     /// Dense floating-point operations per second.
@@ -55,7 +57,7 @@ quantity!(
 );
 quantity!(
     /// Electrical power, in watts.
-    Watts, "700 W", up to 1e12, &[("MW", 1e6), ("kW", 1e3), ("W", 1.0)]
+    Watts, "700 W", up to 1e12, &[("MW", 1e6), ("kW", 1e3), ("W", 1.0), END, ("mW", 1e-3)]
 );
 quantity!(
     /// A share of a whole, from 0 to 1.
@@ -63,7 +65,7 @@ quantity!(
 );
 quantity!(
     /// A number of model parameters.
-    Params, "70B", up to 1e15, &[("T", 1e12), ("B", 1e9), ("M", 1e6), END, ("", 1.0)]
+    Params, "70B", up to 1e15, &[("T", 1e12), ("B", 1e9), ("M", 1e6), END, ("", 1.0), ("b", 1e9)]
 );
 
 impl Bytes {
@@ -103,6 +105,7 @@ impl Rate {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::units::QuantityError;
 
     #[test]
     fn bits_are_not_bytes() {
@@ -110,6 +113,19 @@ mod tests {
         assert_eq!("400GB/s".parse(), Ok(Bandwidth(400e9)));
         assert_eq!("2 EFLOP/s".parse(), Ok(Flops(2e18)));
         assert!("400 gb/s".parse::<Bandwidth>().is_err());
+    }
+
+    #[test]
+    fn letter_case_is_forgiven_only_where_it_changes_nothing() {
+        for (text, bytes) in [("8 TBps", 8e12), ("8 Tbps", 1e12), ("8 gBps", 8e9), ("8 GB/S", 8e9), ("8 GBit/s", 1e9)] {
+            assert_eq!(text.parse(), Ok(Bandwidth(bytes)), "{text}");
+        }
+        for text in ["8 GBPS", "8 gbps", "8 Gib/s"] {
+            assert!(matches!(text.parse::<Bandwidth>(), Err(QuantityError::BitsOrBytes { .. })), "{text}");
+        }
+        assert!(matches!("80 Gb".parse::<Bytes>(), Err(QuantityError::BitsOrBytes { bytes: "GB", .. })));
+        assert_eq!(["2 MW".parse(), "2000 mW".parse()], [Ok(Watts(2e6)), Ok(Watts(2.0))]);
+        assert_eq!("70b".parse(), Ok(Params(70e9)));
     }
 
     #[test]

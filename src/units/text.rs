@@ -18,6 +18,8 @@ pub enum QuantityError {
     NoUnit { text: String, example: &'static str },
     #[error("`{text}` has an unknown unit; use one of {}", known.join(", "))]
     UnknownUnit { text: String, known: Vec<&'static str> },
+    #[error("`{text}` could be in bits or in bytes; write `{bytes}` for bytes, with a capital B")]
+    BitsOrBytes { text: String, bytes: &'static str },
     #[error("`{text}` must not be negative")]
     Negative { text: String },
     #[error("`{text}` is above the limit of {limit}")]
@@ -45,9 +47,13 @@ pub(super) fn parse(text: &str, units: Units, example: &'static str, limit: f64)
     let (number, unit) = split_quantity(text).ok_or_else(|| QuantityError::NotANumber { text: own(), example })?;
     let known = || units.iter().filter(|(_, size)| *size > 0.0);
     // Letter case is forgiven unless it separates bits from bytes.
-    let size = known()
-        .find(|(name, _)| *name == unit)
-        .or_else(|| known().find(|(name, _)| !unit.contains('b') && name.eq_ignore_ascii_case(unit)));
+    let alike = || known().filter(|(name, _)| name.eq_ignore_ascii_case(unit));
+    let size = alike().find(|(name, _)| *name == unit).or_else(|| alike().find(|(name, _)| is_meant_by(name, unit)));
+    if size.is_none()
+        && let Some((bytes, _)) = alike().find(|(name, _)| name.contains('B'))
+    {
+        return Err(QuantityError::BitsOrBytes { text: own(), bytes });
+    }
     let value = match size {
         Some((_, size)) => number * size,
         None if unit.is_empty() && number == 0.0 => 0.0,
@@ -64,6 +70,15 @@ pub(super) fn parse(text: &str, units: Units, example: &'static str, limit: f64)
         return Err(QuantityError::TooLarge { text: own(), limit: for_people(limit, units) });
     }
     Ok(value)
+}
+
+/// Whether `written`, which is `name` in other letter case, cannot be taken for bits in place of bytes or the reverse.
+fn is_meant_by(name: &str, written: &str) -> bool {
+    if name.contains("bit") || !name.contains(['b', 'B']) {
+        return true;
+    }
+    // `GBPS` is also what `Gbps` becomes in capitals.
+    name.contains('B') && written.contains('B') && !written.ends_with("BPS")
 }
 
 pub(super) fn for_people(value: f64, units: Units) -> String {
@@ -100,6 +115,9 @@ fn join(number: impl fmt::Display, unit: &str) -> String {
 
 /// A value that a distribution can be drawn over.
 pub trait Quantity: Copy {
+    /// It comes in whole numbers, though a mean of it need not.
+    const IS_COUNT: bool = false;
+
     /// The value in its base unit.
     fn value(self) -> f64;
     /// The nearest quantity to a value in that unit.
@@ -116,6 +134,8 @@ impl Quantity for f64 {
 }
 
 impl Quantity for u32 {
+    const IS_COUNT: bool = true;
+
     fn value(self) -> f64 {
         self.into()
     }
