@@ -2,6 +2,7 @@
 
 pub(crate) mod cell;
 pub(crate) mod document;
+mod invisible;
 pub(crate) mod table;
 mod text;
 mod typed;

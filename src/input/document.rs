@@ -4,8 +4,9 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+use super::invisible;
 use super::text::{DOCUMENT_LIMIT, read_text};
-use crate::error::{At, Error, Result, bail, ensure};
+use crate::error::{At, Result, bail, ensure};
 
 const NESTING_LIMIT: usize = 64;
 const ALIAS_LIMIT: usize = 200;
@@ -36,11 +37,9 @@ pub(crate) fn parse_yaml(text: &str) -> Result<Value> {
         tree.apply_merge()?;
         Ok(tree)
     };
-    let tree = parse().map_err(|error: serde_yaml::Error| {
-        let tabs = text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
-        Error::invalid(format!("{error}{}", if tabs { "; indent YAML with spaces, not tabs" } else { "" }))
-    })?;
-    from_yaml(tree)
+    let tree = from_yaml(parse().map_err(|failure| invisible::explain(&failure, text))?)?;
+    invisible::check(&tree, text)?;
+    Ok(tree)
 }
 
 fn from_yaml(tree: serde_yaml::Value) -> Result<Value> {

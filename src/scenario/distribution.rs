@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 use serde_with::skip_serializing_none;
 
-use crate::error::{Result, ensure, within};
+use crate::error::{At, Result, ensure, within};
+use crate::input::document::number;
 use crate::input::typed;
 use crate::random::log_moments;
 use crate::units::Quantity;
@@ -45,13 +46,23 @@ enum Written<T> {
     Uniform(T, T),
     /// `mean` is the true mean, and `cv` the standard deviation over it.
     Lognormal {
-        mean: T,
+        #[schemars(with = "Mean<T>")]
+        mean: Value,
         cv: f64,
         min: Option<T>,
         max: Option<T>,
     },
     /// Values, or pairs of a value and its weight.
     Empirical(Vec<Value>),
+}
+
+/// The schema of a mean, which for counts may have a fraction.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline, description = "")]
+#[expect(dead_code, reason = "it only describes")]
+enum Mean<T> {
+    Quantity(T),
+    Real(f64),
 }
 
 impl<T: Quantity + DeserializeOwned> Distribution<T> {
@@ -70,7 +81,8 @@ impl<T: Quantity + DeserializeOwned> Distribution<T> {
             }
             Written::Lognormal { mean, cv, min, max } => {
                 within("lognormal.cv", cv, 0.0..=20.0)?;
-                let (mean, min, max) = (mean.value(), min.map_or(0.0, T::value), max.map_or(f64::MAX, T::value));
+                let mean = if T::IS_COUNT { typed(&mean) } else { typed(&mean).map(T::value) }.at("lognormal.mean")?;
+                let (min, max) = (min.map_or(0.0, T::value), max.map_or(f64::MAX, T::value));
                 ensure!(mean > 0.0 && min <= max, "lognormal: `mean` must be above zero, and `min` at most `max`");
                 Shape::Lognormal { mean, cv, min, max }
             }
@@ -141,7 +153,7 @@ impl<T: Quantity + Serialize> Serialize for Distribution<T> {
             Shape::Fixed(value) => return T::from_value(value).serialize(serializer),
             Shape::Uniform(low, high) => Written::Uniform(T::from_value(low), T::from_value(high)),
             Shape::Lognormal { mean, cv, min, max } => Written::Lognormal {
-                mean: T::from_value(mean),
+                mean: if T::IS_COUNT { number(mean) } else { json!(T::from_value(mean)) },
                 cv,
                 min: (min > 0.0).then(|| T::from_value(min)),
                 max: (max < f64::MAX).then(|| T::from_value(max)),
