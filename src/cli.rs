@@ -12,12 +12,12 @@ use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
 
 use self::arguments::{Cli, Command, Data, Judging, Listed, Overrides, ScenarioArguments};
-use self::output::{Output, print};
+use self::output::{Inputs, Output, print, tell};
 use self::progress::Bar;
 use crate::error::{At, Result, bail, ensure};
 use crate::input::typed;
 use crate::metrics::Summary;
-use crate::report::{Report, RequestLog, printable};
+use crate::report::{Report, RequestLog};
 use crate::scenario::{ScenarioFile, Source};
 use crate::study::{self, Measurement, Metric, Study, Sweep, Validation};
 use crate::units::Share;
@@ -28,7 +28,7 @@ pub fn main() -> ExitCode {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::from(1),
         Err(error) => {
-            eprintln!("error: {}", printable(&error.to_string()));
+            tell(format_args!("error: {error}"));
             ExitCode::from(2)
         }
     }
@@ -36,7 +36,9 @@ pub fn main() -> ExitCode {
 
 impl Overrides {
     fn open(&self, path: &Path) -> Result<Source> {
-        let mut source = Source::open(path)?;
+        let replaced = self.set.iter().map(|assignment| assigned_path(assignment));
+        let replaced: Vec<&str> = replaced.chain(self.calibration.as_ref().map(|_| "calibration")).collect();
+        let mut source = Source::open_replacing(path, &replaced)?;
         self.apply(&mut source)?;
         source.check_sections().at(path.display())?;
         Ok(source)
@@ -46,6 +48,25 @@ impl Overrides {
         self.set.iter().try_for_each(|assignment| source.assign(assignment)).at("--set")?;
         self.calibration.iter().try_for_each(|path| source.calibrate_with(path))
     }
+
+    /// One variant of a scenario that already has these overrides. Where both give a value, the command line wins.
+    fn variant(&self, source: &Source, name: &str) -> Result<Source> {
+        let mut variant = source.variant(name)?;
+        let point = source.grid()?.variants().into_iter().find(|point| point.variant.as_deref() == Some(name));
+        let varied: Vec<String> = point.into_iter().flat_map(|point| point.set.into_keys()).collect();
+        let is_varied = |path: &str| varied.iter().any(|key| format!("{path}.").starts_with(&format!("{key}.")));
+        for assignment in self.set.iter().filter(|assignment| is_varied(assigned_path(assignment))) {
+            variant.assign(assignment).at("--set")?;
+        }
+        if let Some(path) = self.calibration.as_ref().filter(|_| is_varied("calibration")) {
+            variant.calibrate_with(path)?;
+        }
+        Ok(variant)
+    }
+}
+
+fn assigned_path(assignment: &str) -> &str {
+    assignment.split('=').next().unwrap_or_default().trim()
 }
 
 impl Judging {
@@ -61,18 +82,17 @@ impl Judging {
 }
 
 impl Data {
-    fn read(&self) -> Result<Vec<Measurement>> {
+    fn read(&self) -> Result<(Vec<Measurement>, Inputs)> {
         let setup = self.scenario.as_deref().map(|path| self.overrides.open(path)).transpose()?;
         let mut points = study::read_measurements(&self.measurements, setup.as_ref())?;
         points
             .iter_mut()
             .filter_map(|point| point.source.as_mut().ok())
             .try_for_each(|source| self.overrides.apply(source))?;
-        Ok(points)
-    }
-
-    fn name(&self) -> String {
-        self.measurements[0].file_stem().unwrap_or_default().to_string_lossy().into_owned()
+        let sources = setup.iter().chain(points.iter().filter_map(|point| point.source.as_ref().ok()));
+        let files = sources.flat_map(Source::files).chain(self.measurements.iter().cloned()).collect();
+        let name = self.measurements[0].file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Ok((points, Inputs { name, files }))
     }
 }
 
@@ -86,7 +106,7 @@ fn execute(command: Command) -> Result<bool> {
         Command::Sweep { arguments: ScenarioArguments { scenario, overrides, judging, saving }, vary, shard } => {
             let mut source = overrides.open(&scenario)?;
             vary.iter().try_for_each(|axis| source.vary(axis)).at("--vary")?;
-            let output = Output::open(&saving, &source.name(), "sweep", &bar);
+            let output = Output::open(&saving, &source, "sweep", &bar);
             let sweep = study::sweep(&source, shard, study(&judging)).at(scenario.display())?;
             match shard {
                 Some(shard) => output.finish_shard(&sweep, shard)?,
@@ -96,7 +116,8 @@ fn execute(command: Command) -> Result<bool> {
         }
         Command::Merge { shards, saving } => {
             let sweep = Sweep::merge(&shards)?;
-            Output::open(&saving, &sweep.name, "sweep", &bar).finish(&sweep, || Report::of_sweep(&sweep)).map(|()| true)
+            let inputs = Inputs { name: sweep.name.clone(), files: shards.into_iter().collect() };
+            Output::open(&saving, inputs, "sweep", &bar).finish(&sweep, || Report::of_sweep(&sweep)).map(|()| true)
         }
         Command::Compare { scenarios, overrides, judging, saving } => {
             let sources: Vec<Source> = scenarios.iter().map(|path| overrides.open(path)).collect::<Result<_>>()?;
@@ -105,35 +126,37 @@ fn execute(command: Command) -> Result<bool> {
                 .map(|path| path.display().to_string())
                 .collect::<Vec<_>>()
                 .join(", "))?;
-            Output::open(&saving, &sources[0].name(), "compare", &bar)
+            let inputs = Inputs { name: sources[0].name(), files: sources.iter().flat_map(Source::files).collect() };
+            Output::open(&saving, inputs, "compare", &bar)
                 .finish(&comparison, || Report::of_comparison(&comparison))?;
             judging.passes(comparison.stated.points.iter().map(|point| point.result.as_ref()))
         }
         Command::Capacity(ScenarioArguments { scenario, overrides, judging, saving }) => {
             let source = overrides.open(&scenario)?;
             let capacity = study::capacity(&source, study(&judging)).at(scenario.display())?;
-            Output::open(&saving, &source.name(), "capacity", &bar)
-                .finish(&capacity, || Report::of_capacity(&capacity))?;
+            Output::open(&saving, &source, "capacity", &bar).finish(&capacity, || Report::of_capacity(&capacity))?;
             Ok(judging.passes([Some(&capacity.result)])?
                 && (!judging.check || capacity.most() >= capacity.stated.amount))
         }
         Command::Plan(ScenarioArguments { scenario, overrides, judging, saving }) => {
             let source = overrides.open(&scenario)?;
             let plan = study::plan(&source, study(&judging)).at(scenario.display())?;
-            Output::open(&saving, &source.name(), "plan", &bar).finish(&plan, || Report::of_plan(&plan))?;
+            Output::open(&saving, &source, "plan", &bar).finish(&plan, || Report::of_plan(&plan))?;
             Ok(plan.best.is_some())
         }
         Command::Validate { data, max_error } => {
-            let validation = study::validate(&data.read()?, plain);
-            Output::open(&data.saving, &data.name(), "validate", &bar)
+            let (points, inputs) = data.read()?;
+            let validation = study::validate(&points, plain);
+            Output::open(&data.saving, inputs, "validate", &bar)
                 .finish(&validation, || Report::of_validation(&validation))?;
             max_error
                 .iter()
                 .try_fold(true, |passing, limit| Ok(within_limit(&validation, limit).at("--max-error")? && passing))
         }
         Command::Calibrate(data) => {
-            let calibrated = study::calibrate(&data.read()?, plain)?;
-            Output::open(&data.saving, &data.name(), "calibrate", &bar)
+            let (points, inputs) = data.read()?;
+            let calibrated = study::calibrate(&points, plain)?;
+            Output::open(&data.saving, inputs, "calibrate", &bar)
                 .finish(&calibrated, || Report::of_calibration(&calibrated))
                 .map(|()| true)
         }
@@ -167,13 +190,13 @@ fn run(arguments: &ScenarioArguments, variant: Option<&str>, per_request: bool, 
     let ScenarioArguments { scenario: path, overrides, judging, saving } = arguments;
     let mut source = overrides.open(path)?;
     if let Some(name) = variant {
-        source = source.variant(name).at(path.display())?;
+        source = overrides.variant(&source, name).at(path.display())?;
     }
     let scenario = source.resolve().at(path.display())?;
-    let mut output = Output::open(saving, &source.name(), "run", bar);
+    let mut output = Output::open(saving, &source, "run", bar);
     let study = Study { runs: judging.runs, progress: bar };
     let run = if per_request {
-        let mut log = RequestLog::new(output.folder()?.stage("requests.csv"), &scenario);
+        let mut log = RequestLog::in_file(output.growing_file("requests.csv")?, &scenario);
         let run = study.run(&source, &mut log).at(path.display())?;
         log.finish()?;
         run
@@ -194,7 +217,7 @@ fn within_limit(validation: &Validation, limit: &str) -> Result<bool> {
         bail!("no point has a measured and a predicted `{name}`")
     };
     if error > most.0 {
-        eprintln!("check failed: the median error of {name} is {:.1}%, above {most}", error * 100.0);
+        tell(format_args!("check failed: the median error of {name} is {:.1}%, above {most}", error * 100.0));
     }
     Ok(error <= most.0)
 }

@@ -28,7 +28,7 @@ mod words;
 
 pub use chart::Chart;
 pub use contents::Report;
-pub(crate) use folder::{Folder, slug};
+pub(crate) use folder::{Contents, Folder, Saved, slug};
 pub use requests::RequestLog;
 use table::Table;
 pub(crate) use text::printable;

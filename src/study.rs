@@ -9,6 +9,7 @@ mod figure;
 mod load;
 mod load_search;
 mod noise;
+mod origin;
 mod plan;
 mod points;
 mod run;

@@ -1,6 +1,7 @@
 //! One CSV row per request, written as the run goes. It can be replayed as a trace.
 
 use std::fs::File;
+use std::io::{self, Seek};
 use std::path::PathBuf;
 
 use strum::IntoEnumIterator;
@@ -26,9 +27,29 @@ const COLUMNS: [&str; 11] = [
     "e2e_ms",
 ];
 
+enum Destination {
+    Path(PathBuf),
+    File(File),
+}
+
+impl Destination {
+    /// A run may begin more than once, and only its last pass counts.
+    fn emptied(&self) -> io::Result<File> {
+        match self {
+            Self::Path(path) => File::create(path),
+            Self::File(file) => {
+                let mut file = file.try_clone()?;
+                file.set_len(0)?;
+                file.rewind()?;
+                Ok(file)
+            }
+        }
+    }
+}
+
 /// Writes requests in the order in which they end.
 pub struct RequestLog {
-    path: PathBuf,
+    destination: Destination,
     pools: Vec<String>,
     tenants: Vec<String>,
     /// The first failure stays here until [`RequestLog::finish`].
@@ -38,8 +59,17 @@ pub struct RequestLog {
 impl RequestLog {
     /// A log that is created when the run begins.
     pub fn new(path: PathBuf, scenario: &Scenario) -> Self {
+        Self::to(Destination::Path(path), scenario)
+    }
+
+    /// A log in a file that is already open. What the file held is replaced.
+    pub fn in_file(file: File, scenario: &Scenario) -> Self {
+        Self::to(Destination::File(file), scenario)
+    }
+
+    fn to(destination: Destination, scenario: &Scenario) -> Self {
         let tenants = scenario.all_tenants().iter().map(|(name, _)| inert(name)).collect();
-        Self { path, pools: scenario.pools.keys().map(|name| inert(name)).collect(), tenants, writer: None }
+        Self { destination, pools: scenario.pools.keys().map(|name| inert(name)).collect(), tenants, writer: None }
     }
 
     /// Flushes the file, and reports any failure to write it.
@@ -55,9 +85,8 @@ impl Observer for RequestLog {
     fn begin(&mut self, _expected: u64) {
         drop(self.writer.take());
         let header = COLUMNS.map(str::to_owned).into_iter().chain(Phase::iter().map(|phase| format!("{phase}_ms")));
-        self.writer = Some(
-            csv::Writer::from_path(&self.path).and_then(|mut writer| writer.write_record(header).map(|()| writer)),
-        );
+        let writer = self.destination.emptied().map(csv::Writer::from_writer).map_err(csv::Error::from);
+        self.writer = Some(writer.and_then(|mut writer| writer.write_record(header).map(|()| writer)));
     }
 
     fn ended(&mut self, outcome: &Outcome) {

@@ -2,6 +2,7 @@
 
 mod paths;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,7 @@ use super::workload::Workload;
 use super::{look_up, write};
 use crate::error::{At, Error, Problem, Result, bail, unknown};
 use crate::input::document::{self, parse_yaml, plain, read_yaml, to_yaml};
-use crate::input::typed;
+use crate::input::{checksum, typed};
 use crate::profile::Library;
 
 static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
@@ -37,6 +38,9 @@ pub struct Source {
     /// What paths in sweeps and variants are relative to.
     #[serde(skip)]
     folder: PathBuf,
+    /// Its own file, and those that the file and the user's overrides named before they were inlined.
+    #[serde(skip)]
+    read: Vec<PathBuf>,
 }
 
 impl PartialEq for Source {
@@ -53,7 +57,7 @@ impl fmt::Display for Source {
 
 impl From<&Scenario> for Source {
     fn from(scenario: &Scenario) -> Self {
-        Self { tree: json!(write::file(scenario)), folder: PathBuf::new() }
+        Self { tree: json!(write::file(scenario)), ..Self::default() }
     }
 }
 
@@ -61,16 +65,31 @@ impl From<&Scenario> for Source {
 impl Source {
     /// Reads a scenario file, or a built-in example by its name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::open_replacing(path.as_ref(), &[])
+    }
+
+    /// The same, for a caller that goes on to set these dotted paths. A missing or bad file at one of them is no error.
+    pub fn open_replacing(path: &Path, replaced: &[&str]) -> Result<Self> {
         let name = path.to_string_lossy();
-        let tree = match Self::examples().find(|(example, _)| *example == name) {
+        let mut tree = match Self::examples().find(|(example, _)| *example == name) {
             Some((_, text)) if !path.is_file() => parse_yaml(text)?,
             None if !path.exists() && path.extension().is_none() => {
                 return Err(unknown("file or built-in scenario", &name, Self::examples().map(|(name, _)| name)));
             }
             _ => read_yaml(path)?,
         };
-        let mut source = Self::from_tree(tree, path.parent().unwrap_or(Path::new(""))).at(path.display())?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let read = [paths::files("", &tree, folder), vec![path.to_owned()]].concat();
+        let source = Self::from_tree(tree.clone(), folder).or_else(|_| {
+            for key in replaced {
+                // An empty section keeps the key's place among the others.
+                if document::get(&tree, key).is_some() {
+                    document::set(&mut tree, key, json!({}))?;
+                }
+            }
+            Self::from_tree(tree, folder)
+        });
+        let mut source = Self { read, ..source.at(path.display())? };
         if source.tree["name"].is_null() {
             source.tree["name"] = path.file_stem().unwrap_or_default().to_string_lossy().into();
         }
@@ -95,7 +114,7 @@ impl Source {
         };
         keys.retain(|_, section| !section.is_null());
         paths::inline(&mut tree, folder)?;
-        Ok(Self { tree, folder: folder.to_owned() })
+        Ok(Self { tree, folder: folder.to_owned(), read: Vec::new() })
     }
 
     /// The built-in examples: their names and their text.
@@ -127,6 +146,7 @@ impl Source {
         if value.is_null() && self.get(path).is_none() {
             self.check_path(path)?;
         }
+        self.read.extend(paths::files(path, &value, Path::new("")));
         self.set_from(path, value, Path::new(""))
     }
 
@@ -155,6 +175,7 @@ impl Source {
 
     /// Applies a `calibration.yaml`, whose path is relative to the working directory.
     pub fn calibrate_with(&mut self, path: &Path) -> Result<()> {
+        self.read.push(path.to_owned());
         self.set_from("calibration", path.to_string_lossy().into(), Path::new(""))
     }
 
@@ -200,7 +221,8 @@ impl Source {
     pub fn alone(&self) -> Self {
         let sections = self.tree.as_object().into_iter().flatten();
         let kept = sections.filter(|(key, _)| !["sweep", "variants"].contains(&key.as_str()));
-        Self { tree: kept.map(|(key, value)| (key.clone(), value.clone())).collect(), folder: self.folder.clone() }
+        let tree = kept.map(|(key, value)| (key.clone(), value.clone())).collect();
+        Self { tree, folder: self.folder.clone(), read: self.read.clone() }
     }
 
     /// A copy with another's traffic, and the names of the sections of its own that this replaced.
@@ -220,6 +242,25 @@ impl Source {
 
     fn get(&self, path: &str) -> Option<&Value> {
         document::get(&self.tree, path).filter(|value| !value.is_null())
+    }
+}
+
+// The files that it depends on.
+impl Source {
+    /// Its own file, and the traces, profiles and calibrations that it, its sweep, its variants and `assign` name.
+    pub fn files(&self) -> BTreeSet<PathBuf> {
+        self.read.iter().cloned().chain(paths::files("", &self.tree, &self.folder)).collect()
+    }
+
+    pub(crate) fn traces(&self) -> Vec<String> {
+        paths::texts_under(&["trace"], "", &self.tree)
+    }
+
+    /// Of the files that it names and has not inlined, by their paths as written.
+    pub(crate) fn checksums(&self) -> BTreeMap<String, String> {
+        let names: BTreeSet<String> = paths::texts_under(&paths::FILE_KEYS, "", &self.tree).into_iter().collect();
+        let files = names.into_iter().map(|name| (self.folder.join(&name), name)).filter(|(file, _)| file.is_file());
+        files.filter_map(|(file, name)| Some((name, checksum(&file).ok()?))).collect()
     }
 }
 
@@ -246,7 +287,7 @@ impl Source {
     pub fn edited(&self, edit: impl FnOnce(&mut ScenarioFile)) -> Result<Self> {
         let mut file = self.file()?;
         edit(&mut file);
-        Ok(Self { folder: self.folder.clone(), ..Self::from_file(&file, Path::new(""))? })
+        Ok(Self { folder: self.folder.clone(), read: self.read.clone(), ..Self::from_file(&file, Path::new(""))? })
     }
 
     /// Refuses a section for a part that no point of the scenario has.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::origin::{Origin, check_traces};
 use super::points::{Job, SweepPoint, run_points};
 use super::run::Study;
 use crate::error::{At, Error, Result, bail, ensure};
@@ -60,6 +61,9 @@ pub struct Sweep {
     /// Set if these are not all of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
+    /// Only a shard has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<Origin>,
     /// Variant by variant, with the file's first swept key changing fastest.
     pub points: Vec<SweepPoint>,
     /// In order of first appearance.
@@ -71,7 +75,18 @@ pub struct Sweep {
 impl Sweep {
     pub(super) fn new(source: &Source, axes: Vec<Axis>, points: Vec<SweepPoint>) -> Self {
         let (name, scenario) = (source.name(), source.clone());
-        Self { format: 1, name, axes, size: points.len(), shard: None, points, series: Vec::new(), scenario }.marked()
+        Self {
+            format: 1,
+            name,
+            axes,
+            size: points.len(),
+            shard: None,
+            origin: None,
+            points,
+            series: Vec::new(),
+            scenario,
+        }
+        .marked()
     }
 
     /// The points that could run, each with its result.
@@ -121,11 +136,19 @@ impl Sweep {
                 Some(whole) => {
                     let same = whole.scenario == part.scenario && whole.size == part.size;
                     ensure!(same, "{}: it comes from another scenario than {}", path.display(), paths[0].display());
+                    if whole.shard.is_some() && part.shard.is_some() {
+                        Origin::check_same(whole.origin.as_ref(), part.origin.as_ref()).at(format_args!(
+                            "{} does not belong with {}",
+                            path.display(),
+                            paths[0].display()
+                        ))?;
+                    }
                     whole.points.extend(part.points);
                 }
             }
         }
         let Some(mut whole) = whole else { bail!("there are no files to merge") };
+        check_traces(&whole.points)?;
         whole.points.sort_by_key(|point| point.index);
         whole.points.dedup_by_key(|point| point.index);
         if let Some(missing) =
@@ -141,7 +164,7 @@ impl Sweep {
                 shard.unwrap_or_default()
             );
         }
-        Ok(Self { shard: None, ..whole }.marked())
+        Ok(Self { shard: None, origin: None, ..whole }.marked())
     }
 }
 
@@ -153,7 +176,7 @@ pub fn sweep(source: &Source, shard: Option<Shard>, study: Study<'_>) -> Result<
         !axes.is_empty() || points[0].variant.is_some(),
         "there is nothing to vary; add a `sweep` section, or `--vary workload.rate=2/s,4/s,8/s`"
     );
-    let size = points.len();
+    let (size, origin) = (points.len(), shard.map(|_| Origin::new(source, study.runs)));
     let mut jobs = Job::numbered(points);
     if let Some(shard) = shard {
         jobs.retain(|job| job.index % shard.of == shard.index % shard.of);
@@ -161,5 +184,5 @@ pub fn sweep(source: &Source, shard: Option<Shard>, study: Study<'_>) -> Result<
     let run = |job: &Job| runner.reported(&runner.resolve(source.at(&job.point)?.resolve()?)?);
     let points = run_points(&jobs, &axes, &runner.context, run)?;
     let whole = Sweep::new(source, axes, points);
-    Ok(if shard.is_some() { Sweep { size, shard, series: Vec::new(), ..whole } } else { whole })
+    Ok(if shard.is_some() { Sweep { size, shard, origin, series: Vec::new(), ..whole } } else { whole })
 }

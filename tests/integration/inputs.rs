@@ -189,6 +189,50 @@ fn a_written_scenario_keeps_its_shares_presets_and_removals() {
 }
 
 #[test]
+fn a_mean_length_may_have_a_fraction() {
+    let scenario = source(SMALL, &["workload.output_tokens={lognormal: {mean: 232.6, cv: 1}}"]).resolve().unwrap();
+    let written = Source::from(&scenario).resolve().unwrap();
+    assert_eq!(written.workload.output_tokens.unwrap().shape.mean(), 232.6);
+}
+
+#[test]
+fn a_character_that_cannot_be_seen_is_named_unless_it_is_the_users_text() {
+    for (plain, pasted, cause) in [
+        ("model: ", "model:\u{a0}", "line 1 has a no-break space (U+00A0) at column 7"),
+        ("model: ", "model\t", "line 1 has a tab"),
+        (
+            "pools: {main: {hardware: h100-sxm}}",
+            "pools:\n\u{a0} main: {hardware: h100-sxm}",
+            "line 3 has a no-break space",
+        ),
+        ("pools: {main: {hardware: h100-sxm}}", "pools:\n\tmain: {hardware: h100-sxm}", "line 3 has a tab"),
+        ("hardware: ", "hardware:\u{a0}", "line 2 has a no-break space"),
+        ("h100-sxm", "h100-sxm\u{200b}", "line 2 has an invisible character"),
+        (" requests", "\u{3000}requests", "line 3 has a typographic space"),
+        ("200", "200\u{a0}", "line 3 has a no-break space"),
+    ] {
+        let message = Source::parse(&SMALL.replace(plain, pasted)).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+    let own = "name: \u{a0}a\nnote: 'b:\u{a0}c'\n#\u{a0}d\nslo:\t{ttft: 1\u{a0}s\u{a0}}\nvariants: {8\u{a0}GPUs: {}}";
+    assert_eq!(source(&format!("{SMALL}{own}"), &[]).resolve().unwrap().name, "\u{a0}a");
+}
+
+#[test]
+fn an_override_wins_over_a_missing_file_and_over_a_variant() {
+    let desk = Desk::new();
+    desk.write("chip.yaml", "base: h100-sxm");
+    desk.write("fit.yaml", "floor_time: 1");
+    let broken = SMALL.replace("llama-3.1-8b", "gone/config.json").replace("h100-sxm", "gone.yaml");
+    desk.write("sub/s.yaml", format!("{broken}calibration: gone.yaml\nvariants: {{a: {{workload.requests: 7}}}}"));
+    let line = "run sub/s.yaml --json --no-files --set model=llama-3.1-8b --calibration fit.yaml --variant a";
+    assert!(desk.error(line).contains("pools.main.hardware: sub/gone.yaml"));
+    let offered = |flags: &str| desk.json(&format!("{line} {flags}"))["requests"]["offered"].clone();
+    assert_eq!(offered("--set pools.main.hardware=chip.yaml"), 7);
+    assert_eq!(offered("--set 'pools={main: {hardware: h100-sxm}}' --set workload.requests=9"), 9);
+}
+
+#[test]
 fn a_section_needs_its_part_at_some_point() {
     assert!(
         source(SMALL, &["kv_transfer.latency=1 ms"])

@@ -8,6 +8,7 @@ mod command_line;
 mod common;
 mod documents;
 mod embedding;
+mod files;
 mod inputs;
 mod invariants;
 mod layers;

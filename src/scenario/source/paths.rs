@@ -1,6 +1,6 @@
 //! Replaces the paths in a document by what they name, so that it reads the same from any folder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -15,6 +15,27 @@ const PROFILE_KEYS: [(&str, Kind); 4] = [
     ("/engine", Kind::Engine),
     ("/speculation/draft_model", Kind::Model),
 ];
+
+/// The keys whose text may be a path.
+pub(super) const FILE_KEYS: [&str; 8] =
+    ["trace", "calibration", "model", "draft_model", "hardware", "engine", "base", "like"];
+
+/// Every text under one of these `keys` in a value, which itself lies at the dotted `path`.
+pub(super) fn texts_under(keys: &[&str], path: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) if path.rsplit('.').next().is_some_and(|key| keys.contains(&key)) => {
+            vec![text.replace('\\', "/")]
+        }
+        Value::Array(items) => items.iter().flat_map(|item| texts_under(keys, path, item)).collect(),
+        Value::Object(entries) => entries.iter().flat_map(|(key, value)| texts_under(keys, key, value)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The files that a value names, as far as they exist.
+pub(super) fn files(path: &str, value: &Value, folder: &Path) -> Vec<PathBuf> {
+    texts_under(&FILE_KEYS, path, value).iter().map(|name| folder.join(name)).filter(|file| file.is_file()).collect()
+}
 
 /// Inlines the profiles and calibrations that are given by path, and makes trace paths absolute.
 pub(super) fn inline(tree: &mut Value, folder: &Path) -> Result<()> {
