@@ -2,12 +2,15 @@
 
 mod calibrate;
 mod caveat;
+mod check;
 mod compare;
 mod convert;
 mod errors;
 pub(crate) mod fit;
 mod limits;
+mod load;
 mod measurement;
+mod prediction;
 pub(crate) mod residuals;
 mod statistics;
 mod validate;
@@ -15,13 +18,16 @@ mod validate;
 pub use calibrate::Calibrated;
 pub(crate) use calibrate::calibrate;
 pub use caveat::Caveat;
-pub use compare::{Compared, Label};
+pub use check::{ErrorLimit, FailedCheck};
 #[cfg(feature = "internals")]
-pub(crate) use compare::{compare, predict};
+pub(crate) use compare::compare;
+pub use compare::{Compared, Label};
 pub(crate) use convert::read_measurements;
 pub use errors::{Errors, Spread};
 #[cfg(feature = "internals")]
-pub(crate) use limits::raise_unstated_limits;
+pub(crate) use load::scenario_of;
 pub use measurement::Measurement;
+#[cfg(feature = "internals")]
+pub(crate) use prediction::predict;
 pub(crate) use validate::validate;
 pub use validate::{Overview, Validation};

@@ -9,18 +9,16 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::arguments::{Cli, Command, Data, Judging, Listed, Overrides, ScenarioArguments};
 use self::output::{Inputs, Output, print, tell};
 use self::progress::Bar;
-use crate::error::{At, Result, bail, ensure};
-use crate::input::typed;
+use crate::error::{At, Result, ensure};
 use crate::metrics::Summary;
 use crate::report::{Report, RequestLog};
 use crate::scenario::{ScenarioFile, Source};
-use crate::study::{self, Measurement, Metric, Study, Sweep, Validation};
-use crate::units::Share;
+use crate::study::{self, ErrorLimit, Measurement, Study, Sweep};
 
 /// The whole program. Its status is 0; 1 if a check fails or no plan exists; 2 for bad input.
 pub fn main() -> ExitCode {
@@ -145,13 +143,17 @@ fn execute(command: Command) -> Result<bool> {
             Ok(plan.best.is_some())
         }
         Command::Validate { data, max_error } => {
+            let limits: Vec<ErrorLimit> =
+                max_error.iter().map(|text| text.parse()).collect::<Result<_>>().at("--max-error")?;
             let (points, inputs) = data.read()?;
             let validation = study::validate(&points, plain);
             Output::open(&data.saving, inputs, "validate", &bar)
                 .finish(&validation, || Report::of_validation(&validation))?;
-            max_error
-                .iter()
-                .try_fold(true, |passing, limit| Ok(within_limit(&validation, limit).at("--max-error")? && passing))
+            let failures = ErrorLimit::check(&limits, &validation).at("--max-error")?;
+            for failure in &failures {
+                tell(format_args!("check failed: {failure}"));
+            }
+            Ok(failures.is_empty())
         }
         Command::Calibrate(data) => {
             let (points, inputs) = data.read()?;
@@ -205,19 +207,4 @@ fn run(arguments: &ScenarioArguments, variant: Option<&str>, per_request: bool, 
     };
     output.finish(&run.summary, || Report::of_run(&run))?;
     judging.passes([Some(&run.summary)])
-}
-
-/// Checks `METRIC=SHARE` against the median absolute error.
-fn within_limit(validation: &Validation, limit: &str) -> Result<bool> {
-    let Some((name, most)) = limit.split_once('=') else {
-        bail!("`{limit}` is not METRIC=SHARE, as in `tpot_mean_ms=12%`")
-    };
-    let (metric, most): (Metric, Share) = (typed(&json!(name))?, most.parse().at(name)?);
-    let Some(error) = validation.summary.all.typical(&[metric]) else {
-        bail!("no point has a measured and a predicted `{name}`")
-    };
-    if error > most.0 {
-        tell(format_args!("check failed: the median error of {name} is {:.1}%, above {most}", error * 100.0));
-    }
-    Ok(error <= most.0)
 }

@@ -30,11 +30,11 @@ impl<'a> Predictor<'a> {
 
     /// A point's scenario, with the limits that it leaves unstated raised to fit its load.
     pub fn source(&self, point: &Measurement) -> Result<Source> {
-        Ok(Source::from(&accuracy::raise_unstated_limits(point, &self.0)?))
+        Ok(Source::from(&accuracy::scenario_of(point, &self.0)?))
     }
 
     pub fn predict(&self, scenario: Scenario) -> Result<Metrics> {
-        accuracy::predict(scenario, &self.0)
+        Ok(accuracy::predict(scenario, None, &self.0)?.metrics)
     }
 
     pub fn compare(&self, point: &Measurement, scenario: Result<Scenario>) -> Compared {

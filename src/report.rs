@@ -5,6 +5,7 @@
 mod accuracy;
 mod capacity;
 mod catalog;
+mod caveats;
 mod chart;
 mod comparison;
 mod contents;

@@ -27,6 +27,8 @@ pub use run::{Study, run};
 pub use sweep::{Series, Shard, Sweep, sweep};
 pub use verdict::{Breach, Shortage};
 
-pub use crate::accuracy::{Calibrated, Caveat, Compared, Errors, Label, Measurement, Overview, Spread, Validation};
+pub use crate::accuracy::{
+    Calibrated, Caveat, Compared, ErrorLimit, Errors, FailedCheck, Label, Measurement, Overview, Spread, Validation,
+};
 pub use crate::context::Progress;
 pub use crate::formats::{Doubt, Latency, Metric, Metrics};

@@ -6,16 +6,17 @@ use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::caveat::Caveat;
-use super::compare::{Compared, compare, predict};
+use super::compare::{Compared, compare};
 use super::errors::Errors;
 use super::fit::{Fit, Loss, Model, Weight};
-use super::limits::raise_unstated_limits;
+use super::load::scenario_of;
 use super::measurement::Measurement;
+use super::prediction::predict;
 use super::residuals::Target;
 use super::validate::Validation;
 use crate::context::Context;
-use crate::error::{Result, bail};
-use crate::formats::Latency;
+use crate::error::{Result, bail, ensure};
+use crate::formats::{Latency, Metrics};
 use crate::profile::Calibration;
 use crate::scenario::{Pool, Scenario};
 use crate::units::significant;
@@ -80,7 +81,7 @@ pub(crate) fn calibrate(measurements: &[Measurement], context: &Context<'_>) -> 
     Ok(Calibrated { calibration, before, after, leave_one_out, validation })
 }
 
-/// The points that can be fitted, and a caveat for each that cannot be simulated.
+/// The points that can be fitted, and a caveat for each of the others.
 fn usable_points<'a>(
     measurements: &'a [Measurement],
     context: &Context<'_>,
@@ -90,14 +91,13 @@ fn usable_points<'a>(
     let (mut points, mut left_out) = (Vec::new(), Vec::new());
     for (measurement, point) in measurements.iter().zip(tried) {
         match point {
-            Ok(point) if point.targets.is_empty() || point.scenario.served().next().is_none() => {}
             Ok(point) => points.push(point),
             Err(reason) => left_out.push(Caveat::LeftOut { id: measurement.id.clone(), reason }),
         }
     }
     match (points.is_empty(), left_out.first()) {
         (true, Some(first)) => bail!("no point can be fitted. {first}"),
-        (true, None) => bail!("no point can be fitted. None has both a measured figure and simulated hardware."),
+        (true, None) => bail!("there is no point to fit"),
         (false, _) => Ok((points, left_out)),
     }
 }
@@ -111,9 +111,11 @@ struct FittedPoint<'a> {
 
 impl<'a> FittedPoint<'a> {
     fn new(measurement: &'a Measurement, context: &Context<'_>) -> Result<Self> {
-        let scenario = raise_unstated_limits(measurement, context)?;
+        let scenario = scenario_of(measurement, context)?;
         let point = Self { measurement, scenario, targets: Target::all(&measurement.measured) };
-        predict(point.calibrated(&Calibration::default()), context)?;
+        ensure!(!point.targets.is_empty(), "it has no measured figure that can be fitted");
+        ensure!(point.scenario.served().next().is_some(), "it has no simulated hardware");
+        point.predict(&Calibration::default(), context)?;
         Ok(point)
     }
 
@@ -125,6 +127,10 @@ impl<'a> FittedPoint<'a> {
             }
         }
         scenario
+    }
+
+    fn predict(&self, calibration: &Calibration, context: &Context<'_>) -> Result<Metrics> {
+        Ok(predict(self.calibrated(calibration), self.measurement.time_limit, context)?.metrics)
     }
 
     fn compare(&self, calibration: &Calibration, context: &Context<'_>) -> Compared {
@@ -142,7 +148,7 @@ impl Model for FittedPoints<'_> {
     fn residuals(&self, parameters: &[f64]) -> Result<Vec<f64>> {
         let calibration = Calibration::from_factors(factors(parameters));
         let by_point = self.context.each(&self.points, |point| {
-            let predicted = predict(point.calibrated(&calibration), self.context).ok();
+            let predicted = point.predict(&calibration, self.context).ok();
             point.targets.iter().map(|target| target.residual(predicted.as_ref())).collect::<Vec<_>>()
         });
         self.context.keep_going()?;

@@ -12,7 +12,9 @@ use crate::formats::{Doubt, Latency};
 pub enum Caveat {
     /// One point's data is in doubt.
     Point { id: String, doubt: Doubt },
-    /// A point cannot be simulated, so it is left out of the fit.
+    /// The point with this `id` and so many `others` raise the same doubt.
+    Points { id: String, others: usize, doubt: Doubt },
+    /// A point cannot be simulated or has nothing to fit, so it is left out of the fit.
     LeftOut { id: String, reason: Error },
     /// After the fit a latency is still off by this share, so the set-up was not the stated one.
     Contradiction { latency: Latency, error: f64 },

@@ -5,13 +5,11 @@ use serde::{Serialize, Serializer};
 use strum::{Display, EnumIter, IntoEnumIterator};
 
 use super::measurement::Measurement;
-use super::statistics;
-use crate::cluster::{Options, simulate_resolved};
+use super::prediction::predict;
 use crate::context::Context;
-use crate::deployment::ResolvedScenario;
-use crate::error::{Error, Infeasible, Result};
+use crate::error::{Error, Result};
 use crate::formats::{Doubt, Metrics};
-use crate::metrics::{Summary, trust};
+use crate::metrics::trust;
 use crate::scenario::{Role, Scenario, Source};
 
 /// What points are grouped by. All but the class describe the last pool on simulated hardware.
@@ -62,29 +60,16 @@ fn in_words<S: Serializer>(reason: &Option<Error>, serializer: S) -> std::result
     reason.as_ref().map(Error::to_string).serialize(serializer)
 }
 
-pub(super) fn simulate(scenario: Scenario, context: &Context<'_>) -> Result<Summary> {
-    let resolved = ResolvedScenario::new(scenario, context)?;
-    Ok(simulate_resolved(&resolved, Options::default(), &mut (), context)?.summary)
-}
-
-/// Every metric of a scenario. It fails if most requests are refused, since the rest would look fast.
-pub(crate) fn predict(scenario: Scenario, context: &Context<'_>) -> Result<Metrics> {
-    let summary = simulate(scenario, context)?;
-    let requests = &summary.overall.requests;
-    match requests.reasons.first() {
-        Some((reason, _)) if requests.completed * 2 < requests.offered => {
-            Err(Infeasible::MostlyUnserved { reason: reason.to_string() }.into())
-        }
-        _ => Ok(statistics::of_summary(&summary)),
-    }
-}
-
 /// Simulates `scenario`, and sets the result beside the point's figures.
 pub(crate) fn compare(point: &Measurement, scenario: Result<Scenario>, context: &Context<'_>) -> Compared {
     let source = scenario.as_ref().map(Source::from).ok().or_else(|| point.source.clone().ok());
     let labels = scenario.as_ref().map(labels).unwrap_or_default();
-    let (predicted, skipped) = match scenario.and_then(|scenario| predict(scenario, context)) {
-        Ok(predicted) => (Some(predicted), None),
+    let mut warnings = point.warnings.clone();
+    let (predicted, skipped) = match scenario.and_then(|scenario| predict(scenario, point.time_limit, context)) {
+        Ok(prediction) => {
+            warnings.extend(prediction.doubt);
+            (Some(prediction.metrics), None)
+        }
         Err(reason) => (None, Some(reason)),
     };
     Compared {
@@ -95,7 +80,7 @@ pub(crate) fn compare(point: &Measurement, scenario: Result<Scenario>, context: 
         skipped,
         measured: point.measured.clone(),
         labels,
-        warnings: point.warnings.clone(),
+        warnings,
     }
 }
 

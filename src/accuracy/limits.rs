@@ -29,8 +29,8 @@ impl Room {
     }
 }
 
-/// The scenario of a point, ready to simulate. The point's source is resolved here and nowhere else.
-pub(crate) fn raise_unstated_limits(point: &Measurement, context: &Context<'_>) -> Result<Scenario> {
+/// The point's source is resolved here and nowhere else.
+pub(super) fn raise_unstated_limits(point: &Measurement, context: &Context<'_>) -> Result<Scenario> {
     context.keep_going()?;
     let mut scenario = point.source.as_ref().map_err(Clone::clone)?.resolve()?;
     for pool in scenario.pools.values_mut() {
@@ -101,13 +101,14 @@ fn cramped_pools(scenario: &Scenario, room: Room, context: &Context<'_>) -> Vec<
     all.filter(|&index| resolved.deployments()[index].as_ref().is_some_and(is_cramped)).collect()
 }
 
-/// Sets whichever of the two shares the engine sizes its KV pool by.
+/// Sets whichever of the two shares the engine sizes its KV pool by, unless its profile has a higher one.
 fn raise_memory(pool: &mut Served, share: Share) {
     let stated = pool.engine.stated();
+    let raised = |own: Share| Share(own.0.max(share.0));
     if pool.engine.kv_share.0 < 1.0 {
-        pool.engine.kv_share = stated.kv_share.unwrap_or(share);
+        pool.engine.kv_share = stated.kv_share.unwrap_or(raised(pool.engine.kv_share));
     } else {
-        pool.engine.memory_utilization = stated.memory_utilization.unwrap_or(share);
+        pool.engine.memory_utilization = stated.memory_utilization.unwrap_or(raised(pool.engine.memory_utilization));
     }
 }
 
@@ -123,7 +124,7 @@ mod tests {
 pools: {{main: {{hardware: h100-sxm, parallel: {{tp: 1}}, engine: {engine}}}}}
 workload: {{output_tokens: 10, {workload}}}"
         ));
-        let point = Measurement { id: String::new(), source, flags_known, measured: [].into(), warnings: Vec::new() };
+        let point = Measurement { flags_known, ..Measurement::new(String::new(), source, [].into()) };
         let scenario = raise_unstated_limits(&point, &Context::default()).unwrap();
         Engine::clone(&scenario.served().next().unwrap().1.engine)
     }
@@ -140,6 +141,15 @@ workload: {{output_tokens: 10, {workload}}}"
     fn a_token_budget_is_assumed_only_where_the_flags_are_unknown() {
         let budget = |flags_known| raised("vllm", "concurrency: 64, input_tokens: 4000", flags_known).max_batch_tokens;
         assert_eq!((budget(false), budget(true)), (Some(4064), None));
+    }
+
+    #[test]
+    fn a_base_profiles_higher_memory_share_is_kept() {
+        let engine = "{base: {base: vllm, memory_utilization: 97%}}";
+        assert_eq!(
+            Ok(raised(engine, "concurrency: 100, input_tokens: 100000", true).memory_utilization),
+            "97%".parse()
+        );
     }
 
     #[test]

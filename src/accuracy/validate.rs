@@ -9,9 +9,10 @@ use strum::IntoEnumIterator;
 use super::caveat::Caveat;
 use super::compare::{Compared, Label, compare};
 use super::errors::Errors;
-use super::limits::raise_unstated_limits;
+use super::load::scenario_of;
 use super::measurement::Measurement;
 use crate::context::Context;
+use crate::formats::Doubt;
 
 /// Errors over all points, and by each label.
 #[derive(Debug, Clone, Serialize)]
@@ -34,19 +35,34 @@ pub struct Validation {
     pub points: Vec<Compared>,
     /// The median errors of the points.
     pub summary: Overview,
-    /// Each point's doubts, and after a calibration those about the fit.
+    /// The points' doubts, each once, and after a calibration those about the fit.
     pub warnings: Vec<Caveat>,
 }
 
 impl Validation {
     pub(crate) fn new(points: Vec<Compared>) -> Self {
         let by = Label::iter().map(|label| (label, errors_by(label, &points))).collect();
-        let mut warnings = Vec::new();
-        for point in &points {
-            warnings.extend(point.warnings.iter().map(|&doubt| Caveat::Point { id: point.id.clone(), doubt }));
-        }
+        let warnings = doubts(&points);
         Self { format: 1, summary: Overview { all: Errors::of(&points), by }, points, warnings }
     }
+}
+
+/// Each doubt once, with the points that raise it.
+fn doubts(points: &[Compared]) -> Vec<Caveat> {
+    let mut groups: Vec<(&Doubt, Vec<&String>)> = Vec::new();
+    for point in points {
+        for doubt in &point.warnings {
+            match groups.iter_mut().find(|(known, _)| *known == doubt) {
+                Some((_, ids)) => ids.push(&point.id),
+                None => groups.push((doubt, vec![&point.id])),
+            }
+        }
+    }
+    let caveat = |(doubt, ids): (&Doubt, Vec<&String>)| match ids.len() - 1 {
+        0 => Caveat::Point { id: ids[0].clone(), doubt: doubt.clone() },
+        others => Caveat::Points { id: ids[0].clone(), others, doubt: doubt.clone() },
+    };
+    groups.into_iter().map(caveat).collect()
 }
 
 fn errors_by(label: Label, points: &[Compared]) -> IndexMap<String, Errors> {
@@ -60,5 +76,5 @@ fn errors_by(label: Label, points: &[Compared]) -> IndexMap<String, Errors> {
 }
 
 pub(crate) fn validate(points: &[Measurement], context: &Context<'_>) -> Validation {
-    Validation::new(context.each(points, |point| compare(point, raise_unstated_limits(point, context), context)))
+    Validation::new(context.each(points, |point| compare(point, scenario_of(point, context), context)))
 }

@@ -152,7 +152,7 @@ pub(super) enum Command {
     Validate {
         #[command(flatten)]
         data: Data,
-        /// Exit with status 1 above this median error, as in tpot_mean_ms=12%
+        /// Exit with status 1 above this median error, as in tpot_mean_ms=12%, or if a point is skipped
         #[arg(long, value_name = "METRIC=SHARE")]
         max_error: Vec<String>,
     },

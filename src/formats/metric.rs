@@ -62,6 +62,15 @@ impl Latency {
         }
     }
 
+    /// What tables call it. Inter-token latency is not among them, since clients differ in what they mean by it.
+    pub(super) fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Ttft => &["ttft", "time_to_first_token"],
+            Self::Tpot => &["tpot", "time_per_output_token"],
+            Self::E2e => &["e2e", "e2el", "e2e_latency", "end_to_end_latency", "request_latency", "latency"],
+        }
+    }
+
     /// Its mean and median.
     pub fn averages(self) -> [Metric; 2] {
         let [mean, median, _] = self.metrics();

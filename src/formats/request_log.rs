@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::column::Column;
+use super::column::{Column, Header};
 use super::timing::RequestTiming;
 use crate::error::{At, Result, ensure};
 use crate::input::table::Table;
@@ -22,11 +22,12 @@ pub(crate) fn read(path: &Path, each: impl FnMut(LoggedRequest)) -> Result<()> {
 }
 
 fn read_table(mut table: Table, mut each: impl FnMut(LoggedRequest)) -> Result<()> {
+    let mut header = Header::new(&table);
     let columns = Columns {
-        arrival: Column::find(&table, TELLTALE)?,
-        output: Column::find(&table, "output_tokens")?,
-        ttft: Column::find(&table, "ttft_ms")?,
-        e2e: Column::find(&table, "e2e_ms")?,
+        arrival: header.column(&[TELLTALE])?,
+        output: header.column(&["output_tokens"])?,
+        ttft: header.column(&["ttft_ms"])?,
+        e2e: header.column(&["e2e_ms"])?,
     };
     ensure!(
         columns.ttft.exists() || columns.e2e.exists(),
@@ -41,25 +42,25 @@ fn read_table(mut table: Table, mut each: impl FnMut(LoggedRequest)) -> Result<(
 }
 
 struct Columns {
-    arrival: Column<'static>,
-    output: Column<'static>,
-    ttft: Column<'static>,
-    e2e: Column<'static>,
+    arrival: Column,
+    output: Column,
+    ttft: Column,
+    e2e: Column,
 }
 
 impl Columns {
     fn request(&self, table: &Table) -> Result<Option<LoggedRequest>> {
         let arrival = table.notation.real(&self.arrival.text(table).unwrap_or_default())?;
         let output = table.notation.count(&self.output.text(table).unwrap_or_default())?;
-        let e2e_ms = latency(self.e2e, table)?;
+        let e2e_ms = latency(&self.e2e, table)?;
         let (Some(arrival_s), Some(output_tokens @ 1.0..)) = (arrival, output) else { return Ok(None) };
-        let timing = RequestTiming { ttft_ms: latency(self.ttft, table)?, e2e_ms, output_tokens };
+        let timing = RequestTiming { ttft_ms: latency(&self.ttft, table)?, e2e_ms, output_tokens };
         Ok(Some(LoggedRequest { arrival_s, timing }))
     }
 }
 
 /// A word without digits, such as `timeout`, says that nothing was measured.
-fn latency(column: Column<'_>, table: &Table) -> Result<Option<f64>> {
+fn latency(column: &Column, table: &Table) -> Result<Option<f64>> {
     let has_digits = column.text(table).is_some_and(|text| text.contains(|letter: char| letter.is_ascii_digit()));
     if has_digits { column.real(table) } else { Ok(None) }
 }

@@ -9,7 +9,7 @@ use crate::error::{At, Result};
 use crate::input::table::Table;
 
 /// The extensions that are read from a folder.
-pub(crate) const EXTENSIONS: [&str; 3] = ["csv", "json", "jsonl"];
+pub(crate) const EXTENSIONS: [&str; 4] = ["csv", "tsv", "json", "jsonl"];
 
 pub(crate) enum Results {
     /// Each row says what it ran on.
@@ -30,8 +30,9 @@ pub(crate) fn read(path: &Path) -> Result<Results> {
     if matches!(extension(path).as_str(), "json" | "jsonl") {
         return benchmark::read(path).map(Results::Runs);
     }
-    let table = Table::open(path, &[measurement_table::TELLTALE, request_log::TELLTALE, aiperf::TELLTALE])?;
-    if table.column(&[measurement_table::TELLTALE])?.is_some() {
+    let telltales = [measurement_table::telltales(), vec![request_log::TELLTALE, aiperf::TELLTALE]].concat();
+    let table = Table::open(path, &telltales)?;
+    if measurement_table::is_one(&table).at(path.display())? {
         Ok(Results::Table(measurement_table::read(table).at(path.display())?))
     } else if let Some(titles) = table.column(&[aiperf::TELLTALE])? {
         Ok(Results::Runs(vec![aiperf::read_table(table, titles).at(path.display())?]))

@@ -1,71 +1,17 @@
 //! The reports of `validate` and `calibrate`.
 
-use std::fmt::{self, Display, Formatter};
-
 use indexmap::IndexMap;
 use strum::IntoEnumIterator;
 
+use super::caveats::short_name;
 use super::chart::{Axis, Body, Chart, Panel, Series, Spacing, Style};
 use super::words::cell;
 use super::{Report, Table};
 use crate::profile::Calibration;
-use crate::study::{Calibrated, Caveat, Doubt, Errors, Label, Latency, Metric, Validation};
+use crate::study::{Calibrated, Caveat, Errors, Label, Latency, Metric, Validation};
 use crate::units::{figure, percent};
 
 const HEADER: [&str; 6] = ["points", "TTFT", "TPOT", "TPOT p99", "E2E", "tokens/s"];
-
-fn short_name(latency: Latency) -> &'static str {
-    match latency {
-        Latency::Ttft => "TTFT",
-        Latency::Tpot => "TPOT",
-        Latency::E2e => "E2E",
-    }
-}
-
-impl Display for Doubt {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::FailedRequests { count } => {
-                write!(f, "{count} requests failed or were cancelled; the load that they caused is not known")
-            }
-            Self::EmptyResponses { empty, completed } => write!(
-                f,
-                "{empty} of its {completed} completed responses are empty, and its saved means count their TTFT as 0; \
-                 they are left out here"
-            ),
-            Self::LengthSpreadAssumed => {
-                f.write_str("only the mean lengths of its data set are saved, so a lognormal spread is assumed")
-            }
-            Self::ClosedLoopAssumed => f.write_str(
-                "a per-request export does not record its load, so a closed loop of its peak concurrency is assumed",
-            ),
-            Self::LoadFromScenario => f.write_str("it does not record its load, so the scenario's is used"),
-        }
-    }
-}
-
-impl Display for Caveat {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        const ADVICE: &str = "Check the model, the device count, the quantization and speculation.";
-        match self {
-            Self::Point { id, doubt } => write!(f, "{id}: {doubt}."),
-            Self::LeftOut { id, reason } => write!(f, "{id} is left out: {reason}."),
-            Self::Contradiction { latency, error } => {
-                let name = if *latency == Latency::E2e { "End-to-end latency" } else { short_name(*latency) };
-                write!(f, "{name} is still {} off: the data contradicts the stated set-up. {ADVICE}", percent(*error))
-            }
-            Self::ImplausibleTpot { ratio } => {
-                write!(f, "Measured TPOT is {} times what this set-up should give. {ADVICE}", figure(*ratio))
-            }
-            Self::FactorAtLimit { key, factor } => {
-                write!(f, "{key} is held at {factor}, the limit of what is physically plausible.")
-            }
-            Self::SeveralSetups => {
-                f.write_str("The points cover several models or devices, and one calibration has to serve them all.")
-            }
-        }
-    }
-}
 
 /// The metrics behind each column after the first; the first that was measured counts.
 fn columns() -> [Vec<Metric>; 5] {

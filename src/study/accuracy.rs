@@ -11,7 +11,7 @@ use crate::scenario::Source;
 ///
 /// All but tables need `setup` for what they do not record. A scenario whose trace holds measured latencies is its own.
 pub fn read_measurements(paths: &[PathBuf], setup: Option<&Source>) -> Result<Vec<Measurement>> {
-    accuracy::read_measurements(paths, setup, &Study::default().context())
+    accuracy::read_measurements(paths, setup)
 }
 
 /// Simulates each measured point. Once it is cancelled, the points that remain are skipped with

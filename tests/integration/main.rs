@@ -12,6 +12,7 @@ mod files;
 mod inputs;
 mod invariants;
 mod layers;
+mod measurements;
 mod memory;
 mod models;
 mod planning;

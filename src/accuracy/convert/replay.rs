@@ -24,7 +24,7 @@ pub(super) fn of_scenario(source: Source) -> Result<Measurement> {
         )
     };
     let measured = measure(&log)?;
-    Ok(Measurement { id: source.name(), source: Ok(source), flags_known: true, measured, warnings: Vec::new() })
+    Ok(Measurement::new(source.name(), Ok(source), measured))
 }
 
 fn measure(log: &Path) -> Result<Metrics> {

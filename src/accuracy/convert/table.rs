@@ -5,68 +5,105 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::values::{choice, whole};
-use crate::accuracy::measurement::Measurement;
-use crate::error::{Result, bail};
-use crate::formats::measurement_table::{MeasuredRow, RowLoad, RowPool, RowSpeculation, RowWorkload};
-use crate::profile::{EngineSettings, Library, Quantization, Reference};
+use super::server::speculation_by;
+use super::values::{choice, shared_prefix, whole};
+use super::{names, release};
+use crate::accuracy::measurement::{Measurement, OpenLoop};
+use crate::error::{At, Result, bail};
+use crate::formats::Doubt;
+use crate::formats::measurement_table::{MeasuredRow, RowLengths, RowLoad, RowPool, RowSpeculation, RowWorkload};
+use crate::profile::{Dtype, EngineSettings, Kind, Quantization, Reference};
 use crate::scenario::{
     Distribution, Measure, Parallel, PoolFile, Role, ScenarioFile, Shape, Source, Speculation, Workload,
 };
-use crate::units::Rate;
+use crate::units::Share;
 
 /// Benchmarks usually send this many requests per client.
 const REQUESTS_PER_CLIENT: f64 = 10.0;
 
 /// A row that makes no scenario is kept, with the reason. Paths are relative to `folder`.
-pub(super) fn points(rows: Vec<MeasuredRow>, folder: &Path) -> Vec<Measurement> {
-    // Many rows name one `config.json`, which is read once.
-    let mut models: HashMap<Option<String>, Result<Option<Reference>>> = HashMap::new();
+pub(super) fn points(rows: Vec<MeasuredRow>, folder: &Path) -> Result<Vec<Measurement>> {
+    let mut converter = Converter { folder, models: HashMap::new() };
     let mut points = Vec::new();
-    for row in rows {
-        let model = models.entry(row.model.clone()).or_insert_with(|| inlined_model(&row, folder)).clone();
-        let source = model.and_then(|model| Source::from_file(&ScenarioFile { model, ..scenario(&row)? }, folder));
-        points.push(Measurement {
-            id: row.id,
-            source,
-            flags_known: false,
-            measured: row.measured,
-            warnings: Vec::new(),
-        });
+    for mut row in rows {
+        let mut warnings = std::mem::take(&mut row.doubts);
+        let engine = release::engine(&row, folder, &mut warnings).at(format_args!("line {}", row.line))?;
+        let source = converter.source(&row, engine, &mut warnings);
+        let rate_under_cap = match row.workload.load {
+            RowLoad::CappedRate { rate, .. } => Some(OpenLoop::steady(rate, row.workload.arrivals)),
+            RowLoad::Concurrency(_) | RowLoad::Rate(_) => None,
+        };
+        let point = Measurement::new(row.id, source, row.measured);
+        points.push(Measurement { flags_known: false, warnings, rate_under_cap, ..point });
     }
-    points
+    Ok(points)
 }
 
-fn inlined_model(row: &MeasuredRow, folder: &Path) -> Result<Option<Reference>> {
-    let Some(name) = &row.model else { bail!("model: the cell is empty") };
+struct Converter<'a> {
+    folder: &'a Path,
+    /// Many rows name one `config.json`, which is read once.
+    models: HashMap<String, Result<Option<Reference>>>,
+}
+
+impl Converter<'_> {
+    fn source(&mut self, row: &MeasuredRow, engine: Reference, doubts: &mut Vec<Doubt>) -> Result<Source> {
+        let model = self.name(Kind::Model, row.model.as_deref(), doubts)?;
+        let model = self.models.entry(model).or_insert_with_key(|name| inlined_model(name, self.folder)).clone()?;
+        let shared = PoolFile {
+            hardware: Some(Reference::named(self.name(Kind::Hardware, row.hardware.as_deref(), doubts)?)),
+            engine,
+            speculation: row.speculation.as_ref().map(speculation).transpose()?,
+            ..PoolFile::default()
+        };
+        let quantization = Quantization {
+            weights: storage_type(row.weight_dtype.as_deref(), "weight_dtype", doubts)?,
+            kv: storage_type(row.kv_dtype.as_deref(), "kv_dtype", doubts)?,
+            keep_16bit: None,
+        };
+        let file = ScenarioFile { model, quantization: Some(quantization), ..scenario(row, &shared)? };
+        Source::from_file(&file, self.folder)
+    }
+
+    /// A profile's name or path.
+    fn name(&self, kind: Kind, written: Option<&str>, doubts: &mut Vec<Doubt>) -> Result<String> {
+        let Some(written) = written else { bail!("{kind}: the cell is empty") };
+        let meaning = names::built_in(kind, written, self.folder)?.unwrap_or(written);
+        doubts.extend(read_as(written, meaning));
+        Ok(meaning.to_owned())
+    }
+}
+
+fn read_as(written: &str, meaning: &str) -> Option<Doubt> {
+    (written != meaning).then(|| Doubt::ReadAs { written: written.to_owned(), meaning: meaning.to_owned() })
+}
+
+fn storage_type(written: Option<&str>, column: &str, doubts: &mut Vec<Doubt>) -> Result<Option<Dtype>> {
+    let Some(written) = written else { return Ok(None) };
+    let meaning = names::storage_type(written);
+    let dtype = choice(meaning, column)?;
+    // The other spellings say their width, but a method of quantization only has a usual one.
+    doubts.extend(read_as(written, meaning).filter(|_| dtype == Dtype::Int4));
+    Ok(Some(dtype))
+}
+
+fn inlined_model(name: &str, folder: &Path) -> Result<Option<Reference>> {
     let alone = ScenarioFile { model: Some(Reference::named(name)), ..ScenarioFile::default() };
     Ok(Source::from_file(&alone, folder)?.file()?.model)
 }
 
-/// The row as a scenario, but for its model.
-fn scenario(row: &MeasuredRow) -> Result<ScenarioFile> {
-    let quantization = Quantization {
-        weights: row.weight_dtype.as_ref().map(|word| choice(word, "weight_dtype")).transpose()?,
-        kv: row.kv_dtype.as_ref().map(|word| choice(word, "kv_dtype")).transpose()?,
-        keep_16bit: None,
-    };
+/// The row's pools and workload. `shared` is what its pools have in common.
+fn scenario(row: &MeasuredRow, shared: &PoolFile) -> Result<ScenarioFile> {
     let pools = match &row.prefill_pool {
-        None => IndexMap::from([("main".to_owned(), pool(row, &row.pool, Role::Colocated)?)]),
+        None => IndexMap::from([("main".to_owned(), pool(shared, &row.pool, Role::Colocated)?)]),
         Some(prefill) => IndexMap::from([
-            ("prefill".to_owned(), pool(row, prefill, Role::Prefill)?),
-            ("decode".to_owned(), pool(row, &row.pool, Role::Decode)?),
+            ("prefill".to_owned(), pool(shared, prefill, Role::Prefill)?),
+            ("decode".to_owned(), pool(shared, &row.pool, Role::Decode)?),
         ]),
     };
-    Ok(ScenarioFile {
-        name: row.id.clone(),
-        quantization: Some(quantization),
-        pools,
-        workload: workload(&row.workload)?,
-        ..ScenarioFile::default()
-    })
+    Ok(ScenarioFile { name: row.id.clone(), pools, workload: workload(&row.workload)?, ..ScenarioFile::default() })
 }
 
-fn pool(row: &MeasuredRow, own: &RowPool, role: Role) -> Result<PoolFile> {
+fn pool(shared: &PoolFile, own: &RowPool, role: Role) -> Result<PoolFile> {
     let prefix = if role == Role::Prefill { "prefill_" } else { "" };
     let count = |count: Option<f64>, column: &str| whole::<u32>(count, &format!("{prefix}{column}"));
     // A table does not record engine flags, and published benchmarks tune them.
@@ -74,6 +111,8 @@ fn pool(row: &MeasuredRow, own: &RowPool, role: Role) -> Result<PoolFile> {
         tuned: Some(true),
         max_batch_size: count(own.max_batch_size, "max_batch_size")?,
         max_batch_tokens: count(own.max_batch_tokens, "max_batch_tokens")?,
+        max_context: count(own.max_context, "max_context")?,
+        memory_utilization: own.memory_utilization.map(Share),
         ..EngineSettings::default()
     };
     let parallel = Parallel {
@@ -85,50 +124,48 @@ fn pool(row: &MeasuredRow, own: &RowPool, role: Role) -> Result<PoolFile> {
     };
     Ok(PoolFile {
         role: Some(role),
-        hardware: row.hardware.as_ref().map(Reference::named),
-        engine: engine(row).with(&settings),
+        engine: shared.engine.with(&settings),
         replicas: count(own.replicas, "replicas")?,
         parallel: Some(parallel),
-        speculation: row.speculation.as_ref().map(speculation).transpose()?,
-        ..PoolFile::default()
+        ..shared.clone()
     })
-}
-
-/// The profile of the row's release of its engine, or else the hardware's own engine.
-fn engine(row: &MeasuredRow) -> Reference {
-    let Some(engine) = &row.engine else { return Reference::default() };
-    Reference::named(Library::built_in().engine_release(engine, row.engine_version.as_deref().unwrap_or_default()))
 }
 
 fn speculation(stated: &RowSpeculation) -> Result<Speculation<Reference>> {
     Ok(Speculation {
-        method: choice(&stated.method, "spec_method")?,
         draft_tokens: whole(stated.draft_tokens, "spec_tokens")?,
-        draft_model: None,
-        acceptance: None,
-        accepted_length: None,
-        max_batch_size: None,
+        accepted_length: stated.accepted_length,
+        ..speculation_by(choice(names::speculation_method(&stated.method), "spec_method")?)
     })
 }
 
+/// A rate under a cap starts as the closed loop of that cap.
 fn workload(stated: &RowWorkload) -> Result<Workload> {
-    let lengths = |longest: f64| {
-        let shortest = (longest * stated.shortest_share).floor().max(1.0);
-        let varies = stated.shortest_share < 1.0;
-        Distribution::new(if varies { Shape::Uniform(shortest, longest) } else { Shape::Fixed(longest) })
-    };
-    let (clients, rate) = match stated.load {
-        RowLoad::Concurrency(clients) => (Some(clients), None),
-        RowLoad::Rate(rate) => (None, Some(Rate(rate))),
-    };
-    Ok(Workload {
-        rate,
-        concurrency: whole(clients, "concurrency")?,
-        requests: whole(stated.requests.or(clients.map(|clients| clients * REQUESTS_PER_CLIENT)), "num_requests")?,
-        input_tokens: Some(lengths(stated.input_tokens)),
-        output_tokens: Some(lengths(stated.output_tokens)),
+    let mut workload = Workload {
+        requests: whole(stated.requests, "num_requests")?,
+        input_tokens: Some(distribution(stated.input_tokens)),
+        output_tokens: Some(distribution(stated.output_tokens)),
+        shared_prefix: stated.prefixes.map(shared_prefix).transpose()?,
         measure: Some(Measure::All),
         ..Workload::default()
+    };
+    match stated.load {
+        RowLoad::Rate(rate) => OpenLoop::steady(rate, stated.arrivals).apply(&mut workload),
+        RowLoad::Concurrency(clients) | RowLoad::CappedRate { cap: clients, .. } => {
+            workload.concurrency = whole(Some(clients), "concurrency")?;
+            workload.requests = workload.requests.or(Some((clients * REQUESTS_PER_CLIENT) as u64));
+        }
+    }
+    Ok(workload)
+}
+
+fn distribution(lengths: RowLengths) -> Distribution<u32> {
+    Distribution::new(match lengths {
+        RowLengths::UpTo { longest, shortest_share: 1.0.. } => Shape::Fixed(longest),
+        RowLengths::UpTo { longest, shortest_share } => {
+            Shape::Uniform((longest * shortest_share).floor().max(1.0), longest)
+        }
+        RowLengths::Spread { mean, cv } => Shape::Lognormal { mean, cv, min: 0.0, max: f64::MAX },
     })
 }
 
@@ -141,7 +178,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("hardware,model,input_tokens,output_tokens,concurrency,{text}")).unwrap();
         let Ok(Results::Table(rows)) = results::read(file.path()) else { panic!("it is a measurement table") };
-        points(rows, Path::new("")).into_iter().map(|point| point.source).collect()
+        points(rows, Path::new("")).unwrap().into_iter().map(|point| point.source).collect()
     }
 
     #[test]

@@ -3,8 +3,10 @@
 use serde::de::DeserializeOwned;
 
 use crate::error::{At, Result};
+use crate::formats::benchmark::Prefixes;
 use crate::input::document::number;
 use crate::input::typed;
+use crate::scenario::SharedPrefix;
 
 /// A count as the whole number that `key` takes.
 pub(super) fn whole<T: DeserializeOwned>(count: Option<f64>, key: &str) -> Result<Option<T>> {
@@ -14,6 +16,13 @@ pub(super) fn whole<T: DeserializeOwned>(count: Option<f64>, key: &str) -> Resul
 /// A word as one of the choices of `key`.
 pub(super) fn choice<T: DeserializeOwned>(word: &str, key: &str) -> Result<T> {
     typed(&word.into()).at(key)
+}
+
+pub(super) fn shared_prefix(Prefixes { tokens, groups }: Prefixes) -> Result<SharedPrefix> {
+    Ok(SharedPrefix {
+        tokens: typed(&number(tokens)).at("prefix_tokens")?,
+        groups: typed(&number(groups)).at("prefix_groups")?,
+    })
 }
 
 #[cfg(test)]

@@ -5,9 +5,12 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::aiperf_config;
 use super::lenient::{has_key, or_default, typed};
-use super::run::{ArrivalPattern, BenchmarkRun, Lengths, SavedFigures, SavedLatency, failures};
+use super::run::{BenchmarkRun, Lengths, SavedFigures, SavedLatency, failures};
 use crate::error::Result;
+use crate::formats::doubt::Doubt;
+use crate::formats::metric::Metric;
 use crate::input::table::Table;
 use crate::units::Time;
 
@@ -18,35 +21,8 @@ pub(in crate::formats) const TELLTALE: &str = "metric";
 #[serde_with::apply(_ => #[serde(default, deserialize_with = "or_default")])]
 #[derive(Default, Deserialize)]
 struct Export {
-    input_config: InputConfig,
     /// The early layout's figures.
     records: Option<Figures>,
-}
-
-#[serde_with::apply(_ => #[serde(default, deserialize_with = "or_default")])]
-#[derive(Default, Deserialize)]
-struct InputConfig {
-    loadgen: LoadGenerator,
-}
-
-#[serde_with::apply(_ => #[serde(default, deserialize_with = "or_default")])]
-#[derive(Default, Deserialize)]
-struct LoadGenerator {
-    request_rate: Option<f64>,
-    concurrency: Option<f64>,
-    arrival_pattern: Option<Pattern>,
-    /// The early name of `arrival_pattern`.
-    request_rate_mode: Option<Pattern>,
-    arrival_smoothness: Option<f64>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Pattern {
-    Constant,
-    Gamma,
-    #[serde(other)]
-    Other,
 }
 
 #[serde_with::apply(_ => #[serde(default, deserialize_with = "or_default")])]
@@ -91,9 +67,9 @@ pub(super) fn milliseconds_in(unit: Option<&str>) -> Option<f64> {
 }
 
 pub(super) fn read(documents: &[Value]) -> Option<Vec<BenchmarkRun>> {
-    let of_export = |document| {
+    let of_export = |document: &Value| {
         let export: Export = typed(document);
-        run(&export.records.unwrap_or_else(|| typed(document)), &export.input_config.loadgen)
+        run(&export.records.unwrap_or_else(|| typed(document)), aiperf_config::traffic(&document["input_config"]))
     };
     let is_export = has_key(documents, "records") || has_key(documents, "request_latency");
     is_export.then(|| documents.iter().map(of_export).collect())
@@ -114,19 +90,24 @@ pub(in crate::formats) fn read_table(mut table: Table, titles: usize) -> Result<
             Statistics { unit, avg: figure("avg")?, p50: figure("p50")?, p99: figure("p99")?, std: figure("std")? };
         by_name.insert(name.replace(' ', "_"), statistics);
     }
-    Ok(run(&typed(&json!(by_name)), &LoadGenerator::default()))
+    Ok(run(&typed(&json!(by_name)), BenchmarkRun::default()))
 }
 
-fn run(figures: &Figures, load: &LoadGenerator) -> BenchmarkRun {
+/// A run with this `traffic`, and these figures.
+fn run(figures: &Figures, mut traffic: BenchmarkRun) -> BenchmarkRun {
     let failed = figures.error_request_count.avg;
+    traffic.doubts.extend(failures(failed));
+    for (metric, statistics) in [
+        (Metric::TtftMeanMs, &figures.time_to_first_token),
+        (Metric::TtftMeanMs, &figures.ttft),
+        (Metric::TpotMeanMs, &figures.inter_token_latency),
+        (Metric::E2eMeanMs, &figures.request_latency),
+    ] {
+        if milliseconds_in(statistics.unit.as_deref()).is_none() {
+            traffic.doubts.push(Doubt::FigureLeftOut { metric });
+        }
+    }
     BenchmarkRun {
-        rate: load.request_rate,
-        arrivals: match (load.arrival_pattern.or(load.request_rate_mode), load.arrival_smoothness) {
-            (Some(Pattern::Constant), _) => Some(ArrivalPattern::Even),
-            (Some(Pattern::Gamma), Some(burstiness)) => Some(ArrivalPattern::Gamma { burstiness }),
-            _ => None,
-        },
-        concurrency: load.concurrency,
         requests: figures.request_count.avg.map(|succeeded| succeeded + failed.unwrap_or(0.0)),
         input_tokens: figures.input_sequence_length.lengths(),
         output_tokens: figures.output_sequence_length.lengths(),
@@ -136,16 +117,15 @@ fn run(figures: &Figures, load: &LoadGenerator) -> BenchmarkRun {
             e2e: figures.request_latency.latency(),
             output_tokens_per_s: figures.output_token_throughput.avg,
         },
-        doubts: failures(failed).into_iter().collect(),
-        ..BenchmarkRun::default()
+        ..traffic
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::formats::benchmark::run::ArrivalPattern;
     use crate::formats::column::table_of;
-    use crate::formats::doubt::Doubt;
 
     #[test]
     fn the_early_layout_is_read_and_failed_requests_were_sent_too() {

@@ -3,8 +3,12 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::lenient::{has_key, list, or_default, typed};
-use super::run::{ArrivalPattern, BenchmarkRun, Lengths, SavedFigures, SavedLatency, failures};
+use super::lenient::{has_key, is_set, list, or_default, typed};
+use super::run::{ArrivalPattern, BenchmarkRun, Lengths, SavedFigures, SavedLatency, Span, TimeLimit, failures};
+use crate::formats::doubt::Doubt;
+
+/// Two spans of time within this share of each other are the same one.
+const SAME_SPAN: f64 = 0.001;
 
 #[derive(Default, Deserialize)]
 struct Report {
@@ -21,12 +25,21 @@ struct Benchmark {
     /// The older layout's place of `metrics.request_totals`.
     request_totals: Option<Totals>,
     metrics: Figures,
+    /// In seconds.
+    duration: Option<f64>,
+    warmup_duration: Value,
+    cooldown_duration: Value,
 }
 
 #[serde_with::apply(_ => #[serde(default, deserialize_with = "or_default")])]
 #[derive(Default, Deserialize)]
 struct Config {
     strategy: Strategy,
+    // The older layout's places of the warm-up and the cool-down.
+    warmup_number: Value,
+    warmup_duration: Value,
+    cooldown_number: Value,
+    cooldown_duration: Value,
 }
 
 #[serde_with::apply(_ => #[serde(default, deserialize_with = "or_default")])]
@@ -37,9 +50,10 @@ struct Strategy {
     rate: Option<f64>,
     streams: Option<f64>,
     max_concurrency: Option<f64>,
+    rampup_duration: Value,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum StrategyKind {
     Synchronous,
@@ -47,6 +61,8 @@ enum StrategyKind {
     Throughput,
     Constant,
     Poisson,
+    #[serde(untagged)]
+    Other(String),
 }
 
 #[serde_with::apply(_ => #[serde(default, deserialize_with = "or_default")])]
@@ -54,6 +70,8 @@ enum StrategyKind {
 struct Totals {
     successful: Option<f64>,
     errored: Option<f64>,
+    /// Those in flight when the time was up.
+    incomplete: Option<f64>,
 }
 
 #[serde_with::apply(_ => #[serde(default, deserialize_with = "or_default")])]
@@ -102,22 +120,70 @@ impl ByStatus {
 
 pub(super) fn read(documents: &[Value]) -> Option<Vec<BenchmarkRun>> {
     let benchmarks = documents.iter().flat_map(|document| typed::<Report>(document).benchmarks);
-    has_key(documents, "benchmarks").then(|| benchmarks.map(run).collect())
+    has_key(documents, "benchmarks").then(|| benchmarks.map(|benchmark| run(&benchmark)).collect())
 }
 
-fn run(benchmark: Benchmark) -> BenchmarkRun {
-    let (strategy, metrics) = (benchmark.config.unwrap_or(benchmark.args).strategy, benchmark.metrics);
-    let totals = benchmark.request_totals.unwrap_or(metrics.request_totals);
+impl Benchmark {
+    fn config(&self) -> &Config {
+        self.config.as_ref().unwrap_or(&self.args)
+    }
+
+    fn totals(&self) -> &Totals {
+        self.request_totals.as_ref().unwrap_or(&self.metrics.request_totals)
+    }
+
+    fn cut_off(&self) -> Option<f64> {
+        self.totals().incomplete.filter(|&requests| requests > 0.0)
+    }
+
+    /// The span that its throughput was taken over stands in for a duration that is not saved.
+    fn time_limit(&self) -> Option<TimeLimit> {
+        self.cut_off()?;
+        let span_s = self.throughput_span_s();
+        let seconds = self.duration.or(span_s)?;
+        let to_limit = span_s.is_some_and(|span_s| (span_s / seconds - 1.0).abs() < SAME_SPAN);
+        Some(TimeLimit { seconds, span: if to_limit { Span::ToLimit } else { Span::ToLastAnswer } })
+    }
+
+    fn throughput_span_s(&self) -> Option<f64> {
+        let tokens = self.totals().successful? * self.metrics.output_token_count.successful.mean?;
+        Some(tokens / self.metrics.output_tokens_per_second.successful.mean?).filter(|seconds| seconds.is_normal())
+    }
+
+    fn is_trimmed(&self) -> bool {
+        let Config { warmup_number, warmup_duration, cooldown_number, cooldown_duration, .. } = self.config();
+        let older = [warmup_number, warmup_duration, cooldown_number, cooldown_duration];
+        is_set(&self.warmup_duration) || is_set(&self.cooldown_duration) || older.into_iter().any(is_set)
+    }
+}
+
+fn run(benchmark: &Benchmark) -> BenchmarkRun {
+    let (strategy, metrics, totals) = (&benchmark.config().strategy, &benchmark.metrics, benchmark.totals());
+    let time_limit = benchmark.time_limit();
+    let mut doubts: Vec<Doubt> = failures(totals.errored).into_iter().collect();
+    if benchmark.cut_off().is_some() && time_limit.is_none() {
+        doubts.push(Doubt::NotSimulated { setting: "incomplete" });
+    }
+    let concurrency = match strategy.kind {
+        Some(StrategyKind::Synchronous) => Some(1.0),
+        Some(StrategyKind::Concurrent) => strategy.streams,
+        Some(StrategyKind::Throughput) if strategy.max_concurrency.is_none() => {
+            doubts.extend(benchmark.cut_off().map(|_| Doubt::ClosedLoopAssumed));
+            benchmark.cut_off().or(totals.successful)
+        }
+        _ => strategy.max_concurrency,
+    };
     BenchmarkRun {
         rate: strategy.rate,
         arrivals: (strategy.kind == Some(StrategyKind::Constant)).then_some(ArrivalPattern::Even),
-        concurrency: match strategy.kind {
-            Some(StrategyKind::Synchronous) => Some(1.0),
-            Some(StrategyKind::Concurrent) => strategy.streams,
-            Some(StrategyKind::Throughput) => strategy.max_concurrency.or(totals.successful),
-            Some(StrategyKind::Constant | StrategyKind::Poisson) | None => None,
+        concurrency,
+        requests: totals.successful.map(|successful| successful + benchmark.cut_off().unwrap_or(0.0)),
+        time_limit,
+        is_trimmed: benchmark.is_trimmed(),
+        unrepeatable: match &strategy.kind {
+            Some(StrategyKind::Other(kind)) => Some(format!("strategy: {kind}")),
+            _ => is_set(&strategy.rampup_duration).then(|| "rampup_duration".to_owned()),
         },
-        requests: totals.successful,
         input_tokens: metrics.prompt_token_count.lengths(),
         output_tokens: metrics.output_token_count.lengths(),
         saved: SavedFigures {
@@ -126,7 +192,7 @@ fn run(benchmark: Benchmark) -> BenchmarkRun {
             e2e: metrics.request_latency.latency().times(1e3),
             output_tokens_per_s: metrics.output_tokens_per_second.successful.mean,
         },
-        doubts: failures(totals.errored).into_iter().collect(),
+        doubts,
         ..BenchmarkRun::default()
     }
 }

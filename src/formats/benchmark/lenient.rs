@@ -28,6 +28,18 @@ impl<'a, T: Deserialize<'a> + Default> Deserialize<'a> for Entry<T> {
     }
 }
 
+/// Whether a setting is there and turned on: anything but null, false, 0, or a section of only those.
+pub(super) fn is_set(setting: &Value) -> bool {
+    match setting {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(entries) => entries.iter().any(is_set),
+        Value::Object(keys) => keys.values().any(is_set),
+    }
+}
+
 /// Whether a file's first document has this key.
 pub(super) fn has_key(documents: &[Value], key: &str) -> bool {
     documents.first().is_some_and(|first| first.get(key).is_some())

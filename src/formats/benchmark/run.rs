@@ -1,5 +1,8 @@
 //! What any benchmark client's result says of one run.
 
+use serde::Deserialize;
+
+use super::server::Server;
 use crate::formats::doubt::Doubt;
 use crate::formats::metric::{Latency, Metric, Metrics, comparable};
 use crate::formats::timing::RequestTiming;
@@ -12,16 +15,24 @@ const LEAST_CV: f64 = 0.02;
 pub(crate) struct BenchmarkRun {
     /// Requests per second, unless they were sent as fast as allowed.
     pub rate: Option<f64>,
+    /// It takes the place of `rate`.
+    pub ramp: Option<Ramp>,
     /// Absent for Poisson arrivals.
     pub arrivals: Option<ArrivalPattern>,
     /// The cap on requests in flight.
     pub concurrency: Option<f64>,
     /// Requests that were sent.
     pub requests: Option<f64>,
+    /// It takes the place of `requests`.
+    pub time_limit: Option<TimeLimit>,
+    /// The figures leave out a warm-up or a cool-down under the same load.
+    pub is_trimmed: bool,
+    /// A setting that shaped the load in a way that no scenario can repeat.
+    pub unrepeatable: Option<String>,
     pub input_tokens: Option<Lengths>,
     pub output_tokens: Option<Lengths>,
-    /// The KV pool that the server reported.
-    pub kv_tokens: Option<f64>,
+    pub prefixes: Option<Prefixes>,
+    pub server: Server,
     pub saved: SavedFigures,
     /// Single requests, if the latencies are to be taken from them in place of the saved ones.
     pub timings: Vec<RequestTiming>,
@@ -32,6 +43,51 @@ pub(crate) struct BenchmarkRun {
 pub(crate) enum ArrivalPattern {
     Even,
     Gamma { burstiness: f64 },
+}
+
+/// A rate that goes from `first` to `last` requests per second, by the share of the requests that have been sent.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Ramp {
+    pub growth: Growth,
+    pub first: f64,
+    pub last: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Growth {
+    Linear,
+    Exponential,
+}
+
+impl Ramp {
+    pub(crate) fn rate_at(self, progress: f64) -> f64 {
+        match self.growth {
+            Growth::Linear => self.first + (self.last - self.first) * progress,
+            Growth::Exponential => self.first * (self.last / self.first).powf(progress),
+        }
+    }
+}
+
+/// The client sent for this long, and left the requests that had not ended by then out of its figures.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct TimeLimit {
+    pub seconds: f64,
+    pub span: Span,
+}
+
+/// The time that a client takes its throughput over.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Span {
+    ToLimit,
+    ToLastAnswer,
+}
+
+/// Each prompt starts with one of `groups` texts of so many `tokens`, which are part of its length.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Prefixes {
+    pub tokens: f64,
+    pub groups: f64,
 }
 
 /// What is known of the lengths of prompts or of outputs, in tokens.
