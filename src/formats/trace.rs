@@ -13,6 +13,8 @@ mod table;
 mod time;
 
 pub(crate) use cache::TraceCache;
+pub(super) use fields::INPUT;
 pub use info::TraceInfo;
 pub(crate) use row::{Row, Segment, TOKEN_LIMIT};
 pub(crate) use scan::{Rows, Trace};
+pub(super) use table::TableRows;

@@ -215,3 +215,20 @@ fn requests_that_the_simulation_refuses_are_counted_in_a_warning() {
     let setup = SMALL.replace("h100-sxm", "h100-sxm, engine: {max_context: 100}");
     assert_warns(&point(&setup, &result(lengths)), "of 100 simulated requests are not served");
 }
+
+#[test]
+fn a_log_takes_the_names_and_units_that_a_trace_does() {
+    let desk = Desk::new();
+    desk.write("s.yaml", metronome());
+    desk.write(
+        "log.csv",
+        "TIMESTAMP,ContextTokens,GeneratedTokens,TTFT (s),latency_s,gpu
+         2024-05-10 13:30:00.25,8,11,0.02,0.22,0
+         2024-05-10 13:30:04.63,8,39,0.02,0.62,0",
+    );
+    let point = &desk.json("validate log.csv --scenario s.yaml --json")["points"][0];
+    assert_exact(point["measured"]["e2e_mean_ms"].as_f64().unwrap(), 420.0);
+    assert_exact(point["measured"]["output_tokens_per_s"].as_f64().unwrap(), 50.0 / 5.0);
+    assert_exact(point["predicted"]["e2e_mean_ms"].as_f64().unwrap(), 250.0);
+    assert_eq!(point["warnings"], json!(["these columns are not read: `gpu`"]));
+}

@@ -133,11 +133,12 @@ pub(in crate::formats) fn telltales() -> Vec<&'static str> {
     [&["hardware"], Field::InputTokens.names()].concat()
 }
 
-/// A per-request log may have a column for the device too, but it has none for the load.
+/// A per-request log may name its device and its load too, so other names than `hardware` count only without arrivals.
 pub(in crate::formats) fn is_one(table: &Table) -> Result<bool> {
     let has = |field: Field| table.column(field.names()).map(|position| position.is_some());
     let has_load = has(Field::Concurrency)? || has(Field::RequestRate)?;
-    Ok(table.column(&["hardware"])?.is_some() || (has(Field::Hardware)? && has_load))
+    let has_arrivals = table.column(&["arrival_s", "arrival_ms"])?.is_some();
+    Ok(table.column(&["hardware"])?.is_some() || (has(Field::Hardware)? && has_load && !has_arrivals))
 }
 
 impl Columns {

@@ -6,7 +6,7 @@ use super::row::{Segment, TOKEN_LIMIT};
 use crate::input::table::normalise;
 
 /// The names of prompt lengths, each with the format that a table with it has.
-pub(super) const INPUT: [(&str, &str); 9] = [
+pub(in crate::formats) const INPUT: [(&str, &str); 9] = [
     ("input_tokens", "CSV"),
     ("ContextTokens", "Azure"),
     ("num_prefill_tokens", "Vidur"),
@@ -40,7 +40,7 @@ pub(super) fn is_redundant(name: &str) -> bool {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Parsed {
+pub(in crate::formats) struct Parsed {
     /// In nanoseconds.
     pub at: Option<i64>,
     pub input: u32,

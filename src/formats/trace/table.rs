@@ -21,7 +21,7 @@ struct TimeColumns {
     time_of_day: Option<usize>,
 }
 
-pub(super) struct TableRows {
+pub(in crate::formats) struct TableRows {
     table: Table,
     /// The table stands on its first row, which has shown what the columns hold and is yet to be handed over.
     is_at_first_row: bool,
@@ -34,7 +34,7 @@ pub(super) struct TableRows {
 }
 
 impl TableRows {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(in crate::formats) fn open(path: &Path) -> Result<Self> {
         Self::new(Table::open(path, &INPUT.map(|(name, _)| name))?).at(path.display())
     }
 
@@ -52,11 +52,16 @@ impl TableRows {
         Ok(Self { table, is_at_first_row, time, input, output, has_only_dates, format })
     }
 
-    pub(super) fn line(&self) -> u64 {
+    /// It stands on the row of the last verdict.
+    pub(in crate::formats) fn table(&self) -> &Table {
+        &self.table
+    }
+
+    pub(in crate::formats) fn line(&self) -> u64 {
         self.table.line()
     }
 
-    pub(super) fn next_verdict(&mut self) -> Result<Option<Verdict>> {
+    pub(in crate::formats) fn next_verdict(&mut self) -> Result<Option<Verdict>> {
         if std::mem::take(&mut self.is_at_first_row) || advance(&mut self.table, self.input, self.output)? {
             return self.verdict().map(Some).map_err(|error| error.at(format_args!("line {}", self.line())));
         }
@@ -88,7 +93,7 @@ impl TableRows {
     }
 
     /// The columns that may say something about the requests, and are not read.
-    pub(super) fn unused(&self) -> Vec<String> {
+    pub(in crate::formats) fn unused(&self) -> Vec<String> {
         let time = self.time.iter().flat_map(|time| [Some(time.column), time.time_of_day]).flatten();
         let used: Vec<usize> = time.chain([self.input, self.output]).collect();
         let is_log = self.time.is_some() && self.table.column(&["ttft_ms", "e2e_ms"]) != Ok(None);
