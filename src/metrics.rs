@@ -30,7 +30,7 @@ pub(crate) use scheduler_stats::{Activity, Blocked, SchedulerStats};
 pub(crate) use span::Span;
 pub use stability::Stability;
 pub(crate) use summarise::summarise;
-pub use summary::{CacheSummary, Costs, Interval, Measured, Noise, Summary, Trust, WindowSummary};
+pub use summary::{CacheSummary, Costs, Interval, LongRuns, Measured, Noise, Summary, Trust, WindowSummary};
 pub use timeline::Sample;
 pub(crate) use timeline::Timeline;
 pub use transfer::{LinkKind, TransferSummary};

@@ -6,6 +6,7 @@ mod accuracy;
 mod capacity;
 mod compare;
 mod figure;
+mod judge;
 mod load;
 mod load_search;
 mod noise;

@@ -98,6 +98,11 @@ impl ResolvedScenario {
         other
     }
 
+    /// The same for long enough to judge it.
+    pub(crate) fn lengthened(&self) -> Self {
+        self.plan.long_run.map_or_else(|| self.clone(), |length| self.with_length(length))
+    }
+
     /// The same on the `index`th other seed.
     pub(crate) fn on_other_seed(&self, index: u64) -> Self {
         let mut other = self.clone();

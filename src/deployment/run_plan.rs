@@ -13,6 +13,9 @@ const LIFETIMES: f64 = 20.0;
 /// It has at most this many requests, but a closed loop lasts at least this many lifetimes.
 const MOST_REQUESTS: f64 = 2e6;
 const LEAST_CLOSED_LIFETIMES: f64 = 5.0;
+/// A run that settles a verdict is this many times the default, up to this many requests.
+const LONG_RUN_FACTOR: f64 = 10.0;
+const LONG_RUN_REQUESTS: f64 = 300_000.0;
 /// A run that only looks for overload has at most this many requests.
 const PROBE_REQUESTS: f64 = 20_000.0;
 /// Results over time come in about this many windows, of one of these lengths in seconds.
@@ -36,6 +39,8 @@ pub(crate) struct RunPlan {
     pub expected_duration: Time,
     /// If an open loop's stated length is too short to show an overload: a duration that would, and is still quick.
     pub overload_probe: Option<Time>,
+    /// If the load is steady and some tenant stops sooner: a length for all of them that shows slow effects.
+    pub long_run: Option<RunLength>,
 }
 
 /// A rough estimate of one tenant's traffic.
@@ -59,9 +64,11 @@ impl RunPlan {
         let wanted = wanted_seconds(scenario, &paced, request_rate);
         let least = if all_closed { lifetime * LEAST_CLOSED_LIFETIMES } else { Seconds::ZERO };
         let most = request_rate.time_for(MOST_REQUESTS).max(least);
-        let seconds = stated_seconds.unwrap_or(wanted.min(most).min(Time::LIMIT.seconds() / 2.0));
+        let longest = Time::LIMIT.seconds() / 2.0;
+        let default_seconds = wanted.min(most).min(longest);
+        let seconds = stated_seconds.unwrap_or(default_seconds);
         // Several tenants stop together, so that none runs on alone.
-        let default = |pace: &Pace| match tenants.len() {
+        let lasting = |seconds: Seconds, pace: &Pace| match tenants.len() {
             1 => RunLength::Count(pace.task_rate.count_in(seconds).round().max(1.0) as u64),
             _ => RunLength::Duration(Time::from(seconds)),
         };
@@ -73,8 +80,16 @@ impl RunPlan {
         let expected_duration = Time::from(seconds.max(lifetime));
         let probe = Time::from(wanted.min(request_rate.time_for(PROBE_REQUESTS)));
         let needs_probe = !all_closed && !varies && stated_seconds.is_some() && probe > expected_duration;
+        let long = (default_seconds * LONG_RUN_FACTOR).min(request_rate.time_for(LONG_RUN_REQUESTS)).min(longest);
+        let long = long.max(default_seconds);
+        let stops_sooner = |(tenant, pace): &(&ResolvedTenant, Pace)| {
+            tenant.stated_length().map_or(seconds, |length| pace.seconds(length)) < long
+        };
+        let needs_long_run = !varies && paced.iter().any(stops_sooner);
+        let length =
+            |(tenant, pace): &(&ResolvedTenant, Pace)| tenant.stated_length().unwrap_or(lasting(seconds, pace));
         Self {
-            lengths: paced.iter().map(|(tenant, pace)| tenant.stated_length().unwrap_or(default(pace))).collect(),
+            lengths: paced.iter().map(length).collect(),
             is_default: stated_seconds.is_none(),
             measure: stated_measure.unwrap_or(if varies { Measure::All } else { Measure::Steady }),
             window: scenario.window.or(changes.then(|| window_for(expected_duration))),
@@ -82,6 +97,7 @@ impl RunPlan {
             expected_requests: request_rate.count_in(seconds).round() as u64,
             expected_duration,
             overload_probe: needs_probe.then_some(probe),
+            long_run: needs_long_run.then(|| lasting(long, &paced[0].1)),
         }
     }
 }

@@ -31,6 +31,7 @@ pub(crate) fn summarise(resolved: &ResolvedScenario, record: &RunRecord, stabili
         itl_ms: record.gaps.distribution(),
         curves: requests.curves(&record.gaps),
         load: stability,
+        long_runs: None,
         devices: pools.values().map(|pool| pool.devices).fold(0, u32::saturating_add),
         measured: Measured {
             mode: record.measure,

@@ -112,6 +112,21 @@ pub struct Noise {
     pub intervals: IndexMap<String, Interval>,
 }
 
+/// The verdict of longer runs on fresh seeds, which are made when a run's own is in doubt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LongRuns {
+    /// Whether the load holds in the long run.
+    pub holds: bool,
+    /// How many runs it took to tell.
+    pub seeds: u32,
+    /// The length of one of them.
+    pub requests: u64,
+    /// Why it does not hold, in words, since a stored sweep is read back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
 /// Everything that one run found.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -130,6 +145,9 @@ pub struct Summary {
     pub curves: Curves,
     /// Whether the cluster keeps up.
     pub load: Stability,
+    /// Absent unless this run left in doubt whether the SLO holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub long_runs: Option<LongRuns>,
     /// Devices in all pools; with autoscaling, the most.
     pub devices: u32,
     /// Of all pools together.
@@ -171,8 +189,9 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Whether the load is carried: the cluster keeps up, and any SLO is met.
+    /// Whether the load is carried: the cluster keeps up, and any SLO is met. Long runs overrule this one.
     pub fn holds(&self) -> bool {
-        self.load == Stability::Stable && self.overall.slo.as_ref().is_none_or(|slo| slo.met)
+        let own = self.load == Stability::Stable && self.overall.slo.as_ref().is_none_or(|slo| slo.met);
+        self.long_runs.as_ref().map_or(own, |long_runs| long_runs.holds)
     }
 }

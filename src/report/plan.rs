@@ -60,7 +60,7 @@ fn answer(plan: &Planned, best: &Candidate) -> Vec<String> {
         ),
         None => String::new(),
     };
-    answer.push(format!("It met the SLO on each of {} fresh seeds.{range}", best.confirmed_on_seeds));
+    answer.push(format!("It holds in the long run, on {} fresh seeds.{range}", best.confirmed_on_seeds));
     if let Some(other) = plan.candidates.iter().find(|other| other.mode != best.mode) {
         let worth = other.max_load.map_or_else(
             || {

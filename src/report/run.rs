@@ -3,7 +3,7 @@
 use super::words::{self, Tail, cell, count, time};
 use super::{Report, Table, run_charts};
 use crate::cluster::Run;
-use crate::metrics::{Distribution, Group, PhaseSummary, PoolSummary, Stability, Summary};
+use crate::metrics::{Distribution, Group, LongRuns, PhaseSummary, PoolSummary, Stability, Summary};
 use crate::scenario::{Measure, Source};
 use crate::units::{Bandwidth, Time, Watts, figure, percent};
 
@@ -13,7 +13,7 @@ impl Report {
         let result = &run.summary;
         let mut report = Self {
             title: result.name.clone(),
-            answer: vec![verdict(result)],
+            answer: answer(result),
             charts: run_charts::all(run),
             ..Self::default()
         };
@@ -153,6 +153,19 @@ impl Report {
             format!("{bounds}MFU {}, MBU {}", percent(pool.compute_utilization), percent(pool.bandwidth_utilization)),
         );
     }
+}
+
+/// Where long runs overturn a run's own verdict, theirs comes first.
+fn answer(result: &Summary) -> Vec<String> {
+    let own = verdict(result);
+    let Some(LongRuns { holds, seeds, requests, failure }) = &result.long_runs else { return vec![own] };
+    let requests = count(*requests);
+    let long = match failure {
+        Some(failure) => format!("It does not hold in the long run: over {requests} requests, {failure}."),
+        None => format!("It holds in the long run, on {seeds} fresh seeds of {requests} requests each."),
+    };
+    let agrees = result.overall.slo.as_ref().is_some_and(|slo| slo.met == *holds);
+    if agrees { vec![own, long] } else { vec![long, format!("This shorter run alone says otherwise. {own}")] }
 }
 
 fn verdict(result: &Summary) -> String {

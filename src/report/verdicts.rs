@@ -61,6 +61,13 @@ impl Display for Breach {
             }
             Self::Saturated { shortage } => write!(f, "more load only waits, or is refused{}", because(shortage)),
             Self::QueueGrows { shortage } => write!(f, "the queue keeps growing{}", because(shortage)),
+            Self::InDoubt { tenant, share, allowed, .. } => {
+                let (missing, allowed) = (requests(share, tenant), percent(*allowed));
+                write!(f, "{missing} miss the SLO, too near the {allowed} that it allows to be sure")
+            }
+            Self::NoHeadroom { headroom, shortage } => {
+                write!(f, "{} more load would overload it{}", percent(*headroom), because(shortage))
+            }
         }
     }
 }
@@ -220,7 +227,7 @@ impl Display for Rejection {
             Self::FailsAtAnyLoad(breach) => write!(f, "even when idle, {breach}"),
             Self::TooExpensive => f.write_str("it would cost far more than the best, or pass the budget"),
             Self::NotConfirmed => {
-                f.write_str("it misses the SLO on some seeds, and the budget allows no more replicas")
+                f.write_str("it does not hold in the long run, and the budget allows no more replicas")
             }
         }
     }

@@ -134,7 +134,8 @@ pub(super) fn setup(result: &Summary) -> String {
 pub(super) fn status(result: &Summary) -> &'static str {
     match (result.load, &result.overall.slo) {
         (Stability::Overloaded, _) => "overloaded",
-        (_, Some(slo)) if !slo.met => "misses SLO",
+        (_, Some(slo)) if slo.met && !result.holds() => "fails in the long run",
+        (_, Some(_)) if !result.holds() => "misses SLO",
         _ if result.overall.requests.completed == 0 => "none served",
         _ => "ok",
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_with::SerializeDisplay;
 
 use super::load::{LoadControl, TotalLoad};
-use super::load_search::{Bracket, bracket};
+use super::load_search::{Bracket, LoadSearch};
 use super::points::{Job, run_points};
 use super::run::Study;
 use super::sweep::Sweep;
@@ -34,7 +34,7 @@ pub struct Capacity {
     pub limited_by: Option<Limit>,
     /// What happens just above the answer.
     pub reason: Ceiling,
-    /// The run at that load, or at the lowest that was tried.
+    /// A long run at that load, or a run at the lowest that was tried.
     pub result: Summary,
     /// The load on the way there, and just beyond.
     pub curve: Sweep,
@@ -73,13 +73,18 @@ impl Capacity {
     }
 }
 
-/// Finds the highest rate or concurrency at which the cluster keeps up and meets its SLO.
+/// Finds the highest rate or concurrency at which the cluster keeps up and meets its SLO in the long run.
 pub fn capacity(source: &Source, study: Study<'_>) -> Result<Capacity> {
     let (runner, scenario) = (study.runner(), source.resolve()?);
     let control = LoadControl::of(&scenario, &runner.context)?;
     let stated = control.stated();
-    let Bracket { holds, fails } = bracket(&scenario, &control, stated.amount, TOLERANCE, &runner)?;
-    let shown = holds.or(fails.as_ref().map(|(load, _)| *load)).unwrap_or(stated);
+    let search = LoadSearch { scenario: &scenario, control: &control, tolerance: TOLERANCE, context: &runner.context };
+    let Bracket { holds, fails } = match search.roughly(stated.amount)? {
+        Bracket { holds: Some((rough, _)), fails: Some(_) } => search.confirmed(rough)?,
+        unbounded => unbounded,
+    };
+    let most = holds.as_ref().map(|(load, _)| *load);
+    let shown = most.or(fails.as_ref().map(|(load, _)| *load)).unwrap_or(stated);
     let (limited_by, reason) = match fails {
         Some((load, Some(breach))) => {
             (Some(breach.limit().map_or(Limit::Throughput, Limit::Slo)), Ceiling::Breach(load, breach))
@@ -94,16 +99,20 @@ pub fn capacity(source: &Source, study: Study<'_>) -> Result<Capacity> {
     let jobs = Job::numbered(loads.iter().map(|&load| Point { variant: None, set: control.as_overrides(load) }));
     let axes = vec![control.axis(&loads)];
     let at = |load: TotalLoad| runner.resolve(control.apply(&scenario, load));
-    let points = run_points(&jobs, &axes, &runner.context, |job| runner.once(&at(loads[job.index])?))?;
+    let points = run_points(&jobs, &axes, &runner.context, |job| runner.judged(&at(loads[job.index])?))?;
 
-    let most = holds.map_or(0.0, |load| load.amount);
+    let result = match holds {
+        Some((_, judged)) => runner.with_noise(judged.result, &at(shown)?.lengthened())?,
+        None => runner.reported(&at(shown)?)?,
+    };
+    let most = most.map_or(0.0, |load| load.amount);
     Ok(Capacity {
         format: 1,
         max_rate_per_s: (!stated.is_closed()).then_some(most),
         max_concurrency: stated.is_closed().then_some(most as u32),
         limited_by,
         reason,
-        result: runner.reported(&at(shown)?)?,
+        result,
         curve: Sweep::new(&source.alone(), axes, points),
         stated,
     })

@@ -49,6 +49,12 @@ impl TotalLoad {
     pub(super) fn times(self, factor: f64) -> Self {
         self.near(self.amount * factor)
     }
+
+    /// The same, but at least one client away, as long as one is left.
+    pub(super) fn beyond(self, factor: f64) -> Self {
+        let scaled = self.times(factor);
+        if self.is_closed() && scaled == self { self.near(self.amount + (factor - 1.0).signum()) } else { scaled }
+    }
 }
 
 /// Sets a scenario's total load. Each tenant keeps its share of it.

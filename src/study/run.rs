@@ -1,11 +1,12 @@
 //! One scenario, run once or on several seeds.
 
+use super::judge::{Judged, is_in_doubt, judge};
 use super::noise;
 use crate::cluster::{Observer, Options, Run, simulate_resolved};
 use crate::context::{Context, Progress};
 use crate::deployment::ResolvedScenario;
 use crate::error::Result;
-use crate::metrics::{Outcome, Summary};
+use crate::metrics::{LongRuns, Outcome, Summary};
 use crate::scenario::{Scenario, Source};
 
 /// A lone run reports a step of progress for this many requests.
@@ -26,7 +27,7 @@ impl Default for Study<'_> {
     }
 }
 
-/// Runs a scenario once, and summarises it.
+/// Runs a scenario and summarises it. A verdict that is in doubt takes further, longer runs.
 pub fn run(source: &Source) -> Result<Summary> {
     Ok(Study::default().run(source, &mut ())?.summary)
 }
@@ -39,7 +40,7 @@ impl<'a> Study<'a> {
         let mut counter = RequestCounter { observer, progress: self.progress, ended: 0, steps_left: 0 };
         let mut run = simulate_resolved(&resolved, Options::default(), &mut counter, &runner.context)?;
         counter.finish_steps();
-        runner.add_noise(&mut run.summary, &resolved)?;
+        run.summary = runner.with_noise(runner.with_verdict(run.summary, &resolved)?, &resolved)?;
         Ok(run)
     }
 
@@ -67,21 +68,33 @@ impl Runner<'_> {
         Ok(simulate_resolved(resolved, Options::default(), &mut (), &self.context)?.summary)
     }
 
-    /// A result to show the user, with confidence intervals if the study asks for them.
-    pub(super) fn reported(&self, resolved: &ResolvedScenario) -> Result<Summary> {
-        let mut summary = self.once(resolved)?;
-        self.add_noise(&mut summary, resolved)?;
-        Ok(summary)
+    /// One run, with the judge's verdict if its own is in doubt.
+    pub(super) fn judged(&self, resolved: &ResolvedScenario) -> Result<Summary> {
+        self.with_verdict(self.once(resolved)?, resolved)
     }
 
-    fn add_noise(&self, first: &mut Summary, resolved: &ResolvedScenario) -> Result<()> {
+    /// The same, with confidence intervals if the study asks for them.
+    pub(super) fn reported(&self, resolved: &ResolvedScenario) -> Result<Summary> {
+        self.with_noise(self.judged(resolved)?, resolved)
+    }
+
+    fn with_verdict(&self, mut own: Summary, resolved: &ResolvedScenario) -> Result<Summary> {
+        if is_in_doubt(&own, resolved) {
+            let Judged { result, breach, seeds } = judge(resolved, &self.context)?;
+            let (requests, failure) = (result.overall.requests.offered, breach.map(|breach| breach.to_string()));
+            own.long_runs = Some(LongRuns { holds: failure.is_none(), seeds, requests, failure });
+        }
+        Ok(own)
+    }
+
+    pub(super) fn with_noise(&self, mut first: Summary, resolved: &ResolvedScenario) -> Result<Summary> {
         if self.runs > 1 {
             let seeds: Vec<u64> = (1..self.runs.into()).collect();
             let others = self.context.each(&seeds, |&index| self.once(&resolved.on_other_seed(index)));
             let others: Vec<Summary> = others.into_iter().collect::<Result<_>>()?;
-            first.noise = Some(noise::of(&std::iter::once(&*first).chain(&others).collect::<Vec<_>>()));
+            first.noise = Some(noise::of(&std::iter::once(&first).chain(&others).collect::<Vec<_>>()));
         }
-        Ok(())
+        Ok(first)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Whether a run carries its load, and if not, what breaks.
+//! Whether one run carries its load, and if not, what breaks.
 
 use crate::metrics::{Phase, Refusal, SloMiss, Stability, Summary};
 use crate::scenario::Scenario;
@@ -8,7 +8,7 @@ const WAITING_SHARE: f64 = 0.1;
 /// Without an SLO, at least this share of requests has to be served.
 const SERVED_SHARE: f64 = 0.95;
 /// A pool is short of something that holds up its queue for this share of the time.
-const SHORTAGE_SHARE: f64 = 0.02;
+pub(super) const SHORTAGE_SHARE: f64 = 0.02;
 
 /// How a run fails to carry its load. A `tenant` is named if it is that tenant's SLO that breaks.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,6 +23,10 @@ pub enum Breach {
     Saturated { shortage: Option<Shortage> },
     /// Requests arrive faster than they are served.
     QueueGrows { shortage: Option<Shortage> },
+    /// Every run met the SLO, but this `share` of misses is so near the `allowed` one that the next might not.
+    InDoubt { tenant: Option<String>, share: f64, limit: SloMiss, allowed: f64 },
+    /// The load is carried, but not with `headroom` more of it, as a share.
+    NoHeadroom { headroom: f64, shortage: Option<Shortage> },
 }
 
 /// What a cluster has too little of.
@@ -42,8 +46,8 @@ impl Breach {
     pub fn limit(&self) -> Option<SloMiss> {
         match self {
             Self::Unserved { .. } => Some(SloMiss::NotServed),
-            Self::TooSlow { limit, .. } => Some(*limit),
-            Self::Saturated { .. } | Self::QueueGrows { .. } => None,
+            Self::TooSlow { limit, .. } | Self::InDoubt { limit, .. } => Some(*limit),
+            Self::Saturated { .. } | Self::QueueGrows { .. } | Self::NoHeadroom { .. } => None,
         }
     }
 }
@@ -82,7 +86,7 @@ fn only_waits(result: &Summary, scenario: &Scenario) -> bool {
     free_to_wait && result.overall.e2e_ms.is_some_and(|e2e| waited_ms > WAITING_SHARE * e2e.mean)
 }
 
-fn shortage(result: &Summary) -> Option<Shortage> {
+pub(super) fn shortage(result: &Summary) -> Option<Shortage> {
     for (name, pool) in &result.pools {
         if pool.waiting_for_kv > SHORTAGE_SHARE {
             return Some(Shortage::KvRoom(name.clone()));

@@ -21,3 +21,4 @@ mod released;
 mod samples;
 mod scheduler;
 mod traces;
+mod verdicts;

@@ -1,4 +1,4 @@
-//! Sizing each design to the load, and confirming the cheapest on fresh seeds.
+//! Sizing each design to the load, and confirming the cheapest with the judge.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::design::{BatchLimit, Design, PoolDesign, ReplicaConfig};
 use super::findings::{Finalist, Found, Rejection};
-use super::sizing::{devices_at, fewest_replicas, grown_until_it_holds};
+use super::sizing::{devices_at, fewest_replicas, grown_until_it_holds, shrunk_while_it_holds};
 use super::space::{Cost, Space};
 use super::trial::Trial;
 use crate::scenario::Role;
@@ -19,11 +19,6 @@ const RUNNER_UP: f64 = 1.6;
 /// The best prefill and decode replicas of which every pair is tried.
 const PAIRED: usize = 2;
 const FINALISTS: usize = 3;
-/// A finalist has to hold on this many fresh seeds, or on fewer if its runs are long and so vary little.
-const MOST_SEEDS: u64 = 16;
-const FEWEST_SEEDS: u64 = 4;
-const CONFIRMING_REQUESTS: u64 = 160_000;
-const CONFIRMING_ROUNDS: usize = 8;
 /// Token budgets that are tried where the scenario states none.
 const SMALLER_BUDGETS: [u32; 2] = [2048, 512];
 
@@ -130,7 +125,7 @@ fn disaggregated(space: &Space<'_>, found: &mut Found) -> Vec<Design> {
     pairs.into_par_iter().filter_map(|design| grown_until_it_holds(design, Trial::SEARCH, space)).collect()
 }
 
-/// Confirming can only make a design dearer, so the cheapest is confirmed until the first few all are.
+/// Confirming can make a design dearer, so the cheapest is confirmed until the first few all are.
 fn confirm_cheapest(designs: Vec<Design>, space: &Space<'_>, found: &mut Found) {
     let mut finalists: Vec<Finalist> =
         designs.into_iter().map(|design| Finalist { design, confirmed_on_seeds: 0, max_load: None }).collect();
@@ -139,7 +134,7 @@ fn confirm_cheapest(designs: Vec<Design>, space: &Space<'_>, found: &mut Found) 
         let Some(index) = finalists.iter().take(FINALISTS).position(|finalist| finalist.confirmed_on_seeds == 0) else {
             break;
         };
-        match confirmed(finalists[index].design.clone(), space) {
+        match confirmed(&finalists[index].design, space) {
             Some(finalist) => finalists[index] = finalist,
             None => {
                 found.ruled_out.shift_insert(0, finalists.remove(index).design.to_string(), Rejection::NotConfirmed);
@@ -151,18 +146,13 @@ fn confirm_cheapest(designs: Vec<Design>, space: &Space<'_>, found: &mut Found) 
     found.finalists = finalists;
 }
 
-/// The design, grown until it holds on every fresh seed.
-fn confirmed(mut design: Design, space: &Space<'_>) -> Option<Finalist> {
-    let requests = Trial::WHOLE.run(&design, space).result?.overall.requests.offered;
-    let seeds = (CONFIRMING_REQUESTS / requests.max(1)).clamp(FEWEST_SEEDS, MOST_SEEDS);
-    let trials: Vec<Trial> = (0..seeds).map(Trial::fresh).chain([Trial::WHOLE]).collect();
-    for _ in 0..CONFIRMING_ROUNDS {
-        match trials.par_iter().find_first(|trial| !trial.run(&design, space).holds()) {
-            None => return Some(Finalist { design, confirmed_on_seeds: seeds as u32, max_load: None }),
-            Some(&failed) => design = grown_until_it_holds(design, failed, space)?,
-        }
+/// The design, resized to what holds in the long run.
+fn confirmed(searched: &Design, space: &Space<'_>) -> Option<Finalist> {
+    let mut design = grown_until_it_holds(searched.clone(), Trial::VERDICT, space)?;
+    if design.devices() == searched.devices() {
+        design = shrunk_while_it_holds(design, Trial::VERDICT, space);
     }
-    None
+    Some(Finalist { confirmed_on_seeds: Trial::VERDICT.run(&design, space).seeds, design, max_load: None })
 }
 
 /// The devices that a design needs if every time is shorter, or longer, by the model's error.

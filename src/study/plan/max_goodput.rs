@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::design::{Design, PoolDesign, ReplicaConfig};
 use super::findings::{Finalist, Found, Rejection};
 use super::space::Space;
-use super::trial::Trial;
 use crate::bisect::largest_passing;
-use crate::scenario::{REPLICA_LIMIT, Role};
+use crate::scenario::{REPLICA_LIMIT, Role, Scenario};
 use crate::study::load::TotalLoad;
-use crate::study::load_search::{Bracket, bracket};
+use crate::study::load_search::{Bracket, LoadSearch};
 
 /// One side's capacity is measured on this many replicas, with ample ones on the other side.
 const MEASURED_REPLICAS: u32 = 2;
@@ -22,10 +19,6 @@ const SPLITS: usize = 2;
 /// Tolerances of the search for a capacity: of one side, and of a whole design.
 const ROUGH: f64 = 0.08;
 const FINE: f64 = 0.02;
-/// A finalist's load is lowered in growing steps of this factor until it holds on this many fresh seeds.
-const BACK_OFF: f64 = 0.98;
-const MOST_BACK_OFFS: i32 = 40;
-const SEEDS: u64 = 8;
 
 pub(super) fn search(space: &Space<'_>) -> Found {
     let colocated = space.configs().of(Role::Colocated).map(|config| Design::single(PoolDesign::new(config, 1)));
@@ -56,12 +49,16 @@ fn filled(design: &Design, role: Role, space: &Space<'_>) -> Option<Design> {
     (most > 0).then(|| resized(most))
 }
 
+fn load_search<'a>(scenario: &'a Scenario, tolerance: f64, space: &'a Space<'_>) -> LoadSearch<'a> {
+    LoadSearch { scenario, control: space.load(), tolerance, context: &space.runner().context }
+}
+
 fn capacity(design: &Design, tolerance: f64, space: &Space<'_>) -> Result<TotalLoad, Rejection> {
     let bounds = design.pools().iter().map(|pool| pool.config.bounds.load_per_replica * f64::from(pool.replicas));
     let bound = bounds.fold(f64::INFINITY, f64::min);
     let start = if bound.is_finite() { bound / 2.0 } else { space.load().stated().amount };
-    match bracket(&space.scenario(design, None), space.load(), start, tolerance, space.runner()) {
-        Ok(Bracket { holds: Some(load), .. }) => Ok(load),
+    match load_search(&space.scenario(design, None), tolerance, space).roughly(start) {
+        Ok(Bracket { holds: Some((load, _)), .. }) => Ok(load),
         Ok(Bracket { fails: Some((_, Some(breach))), .. }) => Err(Rejection::FailsAtAnyLoad(breach)),
         Ok(Bracket { .. }) => unreachable!("a search in which nothing holds starts with a run that has a breach"),
         Err(error) => Err(Rejection::CannotRun(error)),
@@ -134,19 +131,12 @@ fn confirm_best_of_each_mode(finalists: &mut Vec<Finalist>, space: &Space<'_>) {
         let unconfirmed = |&index: &usize| leads_its_mode(index) && finalists[index].confirmed_on_seeds == 0;
         let Some(index) = (0..finalists.len()).find(unconfirmed) else { return };
         let finalist = &mut finalists[index];
-        if let Some(load) = finalist.max_load.and_then(|load| confirmed_load(&finalist.design, load, space)) {
-            (finalist.max_load, finalist.confirmed_on_seeds) = (Some(load), SEEDS as u32);
+        let scenario = space.scenario(&finalist.design, None);
+        let confirmed = finalist.max_load.and_then(|rough| load_search(&scenario, FINE, space).confirmed(rough).ok());
+        if let Some(Bracket { holds: Some((load, judged)), .. }) = confirmed {
+            (finalist.max_load, finalist.confirmed_on_seeds) = (Some(load), judged.seeds);
         } else {
             finalists.remove(index);
         }
     }
-}
-
-fn confirmed_load(design: &Design, found: TotalLoad, space: &Space<'_>) -> Option<TotalLoad> {
-    let holds = |&load: &TotalLoad| {
-        (0..SEEDS)
-            .into_par_iter()
-            .all(|seed| Trial { load: Some(load), ..Trial::fresh(seed) }.run(design, space).holds())
-    };
-    (0..MOST_BACK_OFFS).map(|steps| found.times(BACK_OFF.powi(steps * (steps + 1) / 2))).find(holds)
 }

@@ -30,7 +30,7 @@ pub(super) fn fewest_replicas(
         if next == failing {
             return Err(rejection);
         }
-        let Tried { result, failure } = trial.run(&design.resized(role, next), space);
+        let Tried { result, failure, .. } = trial.run(&design.resized(role, next), space);
         let Some(failure) = failure else { break next };
         if result.is_some_and(|result| result.pools.values().all(is_idle)) {
             return Err(Rejection::FailsWithIdleReplicas(failure));
@@ -71,6 +71,21 @@ pub(super) fn grown_until_it_holds(mut design: Design, trial: Trial, space: &Spa
         (reached, design) = tried.max_by(|a, b| a.0.total_cmp(&b.0))?;
     }
     None
+}
+
+/// Takes replicas from a design that holds in a trial, about 2% at a time, for as long as it still does.
+pub(super) fn shrunk_while_it_holds(mut design: Design, trial: Trial, space: &Space<'_>) -> Design {
+    let roles: Vec<Role> = design.pools().iter().map(|pool| pool.config.role()).collect();
+    for role in roles {
+        while let replicas @ 2.. = design.pool(role).replicas {
+            let smaller = design.resized(role, replicas - (replicas / 50).max(1));
+            if !trial.run(&smaller, space).holds() {
+                break;
+            }
+            design = smaller;
+        }
+    }
+    design
 }
 
 /// The devices that a design needs, spares included, when every time is `slowdown` times as long.

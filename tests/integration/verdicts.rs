@@ -1,0 +1,54 @@
+//! Verdicts are about the long run, whatever one short run happens to show.
+
+use tokencast::Source;
+use tokencast::study::{self, Study};
+
+use crate::common::{Desk, source, timed};
+
+/// One request at a time, each for 100 ms.
+fn single_server(load: &str, overrides: &[&str]) -> Source {
+    let yaml = timed("vllm", 10.0, 10.0, &format!("{{{load}, input_tokens: 8, output_tokens: 10}}"));
+    source(&yaml, &[&["pools.main.engine.max_batch_size=1"], overrides].concat())
+}
+
+/// With Poisson arrivals, the share that does not wait is one less the utilisation. So this holds up to 3 a second.
+const SEVEN_IN_TEN_DO_NOT_WAIT: &str = "slo={ttft: 10.001 ms, percentile: 70}";
+
+#[test]
+fn a_capacity_is_just_below_the_true_one_on_any_seed() {
+    for seed in 1..=6 {
+        let scenario = single_server("rate: 1/s, requests: 200", &[SEVEN_IN_TEN_DO_NOT_WAIT, &format!("seed={seed}")]);
+        let most = study::capacity(&scenario, Study::default()).unwrap().most();
+        assert!((2.7..3.0).contains(&most), "seed {seed} gives {most}");
+    }
+}
+
+#[test]
+fn long_runs_overrule_a_short_one_either_way() {
+    for (rate, holds) in [(2.7, true), (3.3, false)] {
+        let run = |seed: u32| {
+            let load = format!("rate: {rate}/s, requests: 100");
+            study::run(&single_server(&load, &[SEVEN_IN_TEN_DO_NOT_WAIT, &format!("seed={seed}")])).unwrap()
+        };
+        let results: Vec<_> = (1..=12).map(run).collect();
+        assert!(results.iter().all(|result| result.holds() == holds && result.overall.requests.offered == 100));
+        assert!(results.iter().any(|result| result.overall.slo.as_ref().unwrap().met != holds));
+    }
+}
+
+#[test]
+fn a_clear_verdict_takes_no_further_runs() {
+    let result = study::run(&single_server("rate: 0.1/s", &["slo.ttft=10 s"])).unwrap();
+    assert!(result.holds() && result.long_runs.is_none());
+}
+
+#[test]
+fn the_headline_and_the_check_follow_the_long_runs() {
+    // Two requests in 100 wait at a utilisation of 2%, where the SLO allows one.
+    let desk = Desk::new();
+    let yaml = timed("vllm", 10.0, 10.0, "{rate: 0.2/s, requests: 1000, input_tokens: 8, output_tokens: 10}");
+    desk.write("a.yaml", format!("{yaml}\nslo: {{ttft: 10.001 ms, percentile: 99}}"));
+    let output =
+        desk.command("run a.yaml --set pools.main.engine.max_batch_size=1 --check --no-files").assert().code(1);
+    assert!(String::from_utf8_lossy(&output.get_output().stdout).contains("It does not hold in the long run"));
+}
