@@ -130,7 +130,7 @@ impl Tally {
         }
     }
 
-    fn judge(&self, percentile: f64, goodput_per_s: f64) -> SloSummary {
+    fn judge(&self, percentile: f64, per_second: impl Fn(f64) -> f64) -> SloSummary {
         let share = |count: u64| count as f64 / self.judged.max(1) as f64;
         let good_sessions =
             if self.judged_sessions > 0 { self.good_sessions as f64 / self.judged_sessions as f64 } else { 1.0 };
@@ -140,7 +140,7 @@ impl Tally {
         SloSummary {
             met: attainment * 100.0 >= percentile - 1e-9,
             attainment,
-            goodput_per_s,
+            goodput_per_s: per_second(self.served_good.min(self.served * good_sessions)),
             percentile,
             missed: missed.into_iter().filter(|&(_, share)| share > 0.0).collect(),
         }
@@ -150,7 +150,7 @@ impl Tally {
     pub(super) fn summarise(&self, length: Time, percentile: Option<f64>) -> Group {
         let seconds = length.secs();
         let per_second = |amount: f64| if seconds > 0.0 { amount / seconds } else { 0.0 };
-        let slo = percentile.map(|percentile| self.judge(percentile, per_second(self.served_good)));
+        let slo = percentile.map(|percentile| self.judge(percentile, per_second));
         let ttft_ms = self.ttft.distribution();
         Group {
             requests: self.requests.clone(),

@@ -3,7 +3,7 @@
 use tokencast::Source;
 use tokencast::study::{self, Study};
 
-use crate::common::{Desk, source, timed};
+use crate::common::{Desk, assert_near, source, timed};
 
 /// One request at a time, each for 100 ms.
 fn single_server(load: &str, overrides: &[&str]) -> Source {
@@ -51,4 +51,15 @@ fn the_headline_and_the_check_follow_the_long_runs() {
     let output =
         desk.command("run a.yaml --set pools.main.engine.max_batch_size=1 --check --no-files").assert().code(1);
     assert!(String::from_utf8_lossy(&output.get_output().stdout).contains("It does not hold in the long run"));
+}
+
+#[test]
+fn sessions_that_all_miss_their_limit_give_no_goodput() {
+    // Five turns of 100 ms take half a second.
+    let slo = |limit: &str| {
+        let scenario = single_server("concurrency: 1, session: {turns: 5}", &[&format!("slo.session={limit}")]);
+        study::run(&scenario).unwrap().overall.slo.unwrap()
+    };
+    assert_eq!(slo("490 ms").goodput_per_s, 0.0);
+    assert_near(slo("510 ms").goodput_per_s, 10.0, 0.01);
 }
