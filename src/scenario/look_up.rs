@@ -58,6 +58,7 @@ fn pool(name: &str, own: &PoolFile, file: &ScenarioFile, library: &Library) -> R
         let draft_model = speculation.draft_model.as_ref().map(|draft| Profile::model(draft, library)).transpose();
         draft_model.map(|draft_model| speculation.with_draft_model(draft_model)).at(place("speculation.draft_model"))
     });
+    let least_replicas = own.autoscale.map_or(0, |autoscale| autoscale.min_replicas.min(autoscale.max_replicas));
     Ok(Pool::Served(Box::new(Served {
         role: own.role.unwrap_or_default(),
         engine: Profile::engine(&own.engine, &hardware.engine, library).at(place("engine"))?,
@@ -65,7 +66,7 @@ fn pool(name: &str, own: &PoolFile, file: &ScenarioFile, library: &Library) -> R
         model,
         quantization: own.quantization.clone().unwrap_or_default().or(&file.quantization.clone().unwrap_or_default()),
         calibration: own.calibration.clone().or_else(|| file.calibration.clone()),
-        replicas: own.replicas.unwrap_or(1),
+        replicas: own.replicas.unwrap_or(1).max(least_replicas),
         parallel: own.parallel,
         router: own.router.unwrap_or_default(),
         speculation: speculation.transpose()?,

@@ -63,3 +63,11 @@ fn sessions_that_all_miss_their_limit_give_no_goodput() {
     assert_eq!(slo("490 ms").goodput_per_s, 0.0);
     assert_near(slo("510 ms").goodput_per_s, 10.0, 0.01);
 }
+
+#[test]
+fn an_autoscaled_pool_starts_at_its_minimum() {
+    // Four servers take 30 evenly spaced requests a second without a wait.
+    let autoscale = "pools.main.autoscale={target_in_flight: 10, min_replicas: 4, max_replicas: 8}";
+    let result = study::run(&single_server("rate: 30/s, arrivals: constant", &[autoscale])).unwrap();
+    assert_near(result.overall.e2e_ms.unwrap().max, 100.0, 1e-6);
+}
