@@ -7,6 +7,7 @@ mod capacity;
 mod compare;
 mod figure;
 mod judge;
+mod layouts;
 mod load;
 mod load_search;
 mod noise;

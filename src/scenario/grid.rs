@@ -66,8 +66,12 @@ impl Point {
 
     /// The first of its keys that changes the traffic, if any does.
     pub(crate) fn traffic_key(&self) -> Option<&String> {
-        self.set.keys().find(|path| path.split('.').any(|key| key == "workload"))
+        self.set.keys().find(|path| is_traffic(path))
     }
+}
+
+fn is_traffic(path: &str) -> bool {
+    path.split('.').any(|key| key == "workload")
 }
 
 /// The sweep and the variants of a scenario.
@@ -125,6 +129,11 @@ impl Axis {
     /// Whether it is a workload's rate or concurrency.
     pub fn is_load(&self) -> bool {
         matches!(self.kind(), AxisKind::Rate | AxisKind::Clients)
+    }
+
+    /// Whether it changes the traffic, and not what serves it.
+    pub(crate) fn is_traffic(&self) -> bool {
+        is_traffic(&self.key)
     }
 
     /// The key, without the section that goes without saying.

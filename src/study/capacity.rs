@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_with::SerializeDisplay;
 
+use super::layouts::with_own_layouts;
 use super::load::{LoadControl, TotalLoad};
 use super::load_search::{Bracket, LoadSearch};
 use super::points::{Job, run_points};
@@ -75,7 +76,8 @@ impl Capacity {
 
 /// Finds the highest rate or concurrency at which the cluster keeps up and meets its SLO in the long run.
 pub fn capacity(source: &Source, study: Study<'_>) -> Result<Capacity> {
-    let (runner, scenario) = (study.runner(), source.resolve()?);
+    let runner = study.runner();
+    let scenario = with_own_layouts(source.resolve()?, &runner)?;
     let control = LoadControl::of(&scenario, &runner.context)?;
     let stated = control.stated();
     let search = LoadSearch { scenario: &scenario, control: &control, tolerance: TOLERANCE, context: &runner.context };

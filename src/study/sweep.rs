@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::layouts::SharedLayouts;
 use super::origin::{Origin, check_traces};
 use super::points::{Job, SweepPoint, run_points};
 use super::run::Study;
 use crate::error::{At, Error, Result, bail, ensure};
 use crate::metrics::Summary;
-use crate::scenario::{Axis, Source};
+use crate::scenario::{Axis, Point, Source};
 use crate::units::Bytes;
 
 const FILE_LIMIT: Bytes = Bytes(2e9);
@@ -176,12 +177,21 @@ pub fn sweep(source: &Source, shard: Option<Shard>, study: Study<'_>) -> Result<
         !axes.is_empty() || points[0].variant.is_some(),
         "there is nothing to vary; add a `sweep` section, or `--vary workload.rate=2/s,4/s,8/s`"
     );
-    let (size, origin) = (points.len(), shard.map(|_| Origin::new(source, study.runs)));
+    let origin = shard.map(|_| Origin::new(source, study.runs));
+    let (size, settings) = (points.len(), grid.settings()?);
+    let layouts_of = |variant: &Point| {
+        SharedLayouts::new(&axes, &settings, |setting| source.at(&variant.and(setting))?.resolve(), &runner)
+    };
+    let layouts: Vec<SharedLayouts<'_>> = grid.variants().iter().map(layouts_of).collect();
     let mut jobs = Job::numbered(points);
     if let Some(shard) = shard {
         jobs.retain(|job| job.index % shard.of == shard.index % shard.of);
     }
-    let run = |job: &Job| runner.reported(&runner.resolve(source.at(&job.point)?.resolve()?)?);
+    let run = |job: &Job| {
+        let (variant, setting) = (job.index / settings.len(), job.index % settings.len());
+        let scenario = layouts[variant].apply(source.at(&job.point)?.resolve()?, &settings[setting]);
+        runner.reported(&runner.resolve(scenario)?)
+    };
     let points = run_points(&jobs, &axes, &runner.context, run)?;
     let whole = Sweep::new(source, axes, points);
     Ok(if shard.is_some() { Sweep { size, shard, origin, series: Vec::new(), ..whole } } else { whole })

@@ -68,6 +68,25 @@ fn sessions_that_all_miss_their_limit_give_no_goodput() {
 fn an_autoscaled_pool_starts_at_its_minimum() {
     // Four servers take 30 evenly spaced requests a second without a wait.
     let autoscale = "pools.main.autoscale={target_in_flight: 10, min_replicas: 4, max_replicas: 8}";
-    let result = study::run(&single_server("rate: 30/s, arrivals: constant", &[autoscale])).unwrap();
+    let result = study::run(&single_server("rate: 30/s, arrivals: even", &[autoscale])).unwrap();
     assert_near(result.overall.e2e_ms.unwrap().max, 100.0, 1e-6);
+}
+
+#[test]
+fn one_curve_is_one_machine() {
+    let yaml = "{model: llama-3.3-70b, pools: {main: {hardware: h100-sxm}}, slo: {tpot: 60 ms},
+        workload: {concurrency: 1, requests: 64, input_tokens: 8000, output_tokens: 20}}";
+    let devices = |overrides: &[&str]| study::run(&source(yaml, overrides)).unwrap().devices;
+    let own = devices(&[]);
+    assert!(devices(&["workload.concurrency=64"]) > own);
+
+    let swept = source(yaml, &["sweep={workload.concurrency: [64, 8, 1]}", "variants={a: {}, b: {seed: 2}}"]);
+    let curves = [
+        study::sweep(&swept, None, Study::default()).unwrap(),
+        study::compare(&[swept], Study::default()).unwrap().stated,
+        study::capacity(&source(yaml, &[]), Study::default()).unwrap().curve,
+    ];
+    for curve in curves {
+        assert!(curve.results().count() > 1 && curve.results().all(|(_, result)| result.devices == own));
+    }
 }

@@ -4,6 +4,7 @@ use super::findings::Unfairness;
 use crate::deployment::{ResolvedScenario, RunLength};
 use crate::error::{Result, ensure};
 use crate::scenario::{Axis, Overrides, Point, Scenario, Source};
+use crate::study::layouts::{SharedLayouts, with_own_layouts};
 use crate::study::load::LoadControl;
 use crate::study::points::{Job, run_points};
 use crate::study::run::Runner;
@@ -72,7 +73,12 @@ impl<'a> Designs<'a> {
     }
 
     pub(super) fn at_settings(&self, axes: Vec<Axis>, settings: &[Overrides], runner: &Runner<'_>) -> Result<Sweep> {
-        self.run(axes, settings, runner, |design, setting| self.all[design].scenario(&settings[setting]))
+        let layouts_of =
+            |design: &Design| SharedLayouts::new(&axes, settings, |setting| design.scenario(setting), runner);
+        let layouts: Vec<SharedLayouts<'_>> = self.all.iter().map(layouts_of).collect();
+        self.run(axes.clone(), settings, runner, |design, setting| {
+            Ok(layouts[design].apply(self.all[design].scenario(&settings[setting])?, &settings[setting]))
+        })
     }
 
     /// The designs at multiples of their load. Those that set different loads are compared only as they stand.
@@ -80,6 +86,8 @@ impl<'a> Designs<'a> {
         let mut designs = Vec::new();
         for design in &self.all {
             let scenario = design.scenario(&Overrides::new())?;
+            // A design that cannot run says why at each load.
+            let scenario = with_own_layouts(scenario.clone(), runner).unwrap_or(scenario);
             designs.push((LoadControl::of(&scenario, &runner.context)?, scenario));
         }
         let (first, _) = &designs[0];
