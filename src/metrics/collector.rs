@@ -146,6 +146,11 @@ impl Collector {
         self.all.requests.measured
     }
 
+    /// The requests that one pool finished, if pools are kept apart and it finished any.
+    pub(super) fn served_by(&self, pool: usize) -> Option<u64> {
+        self.pools.get(pool).map(|tally| tally.requests.offered).filter(|&requests| requests > 0)
+    }
+
     pub(super) fn refusals(&self) -> impl Iterator<Item = (Refusal, u64)> {
         self.refusals.iter().map(|(&reason, &requests)| (reason, requests))
     }

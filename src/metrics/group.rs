@@ -26,6 +26,16 @@ pub struct Requests {
     pub reasons: IndexMap<Refusal, u64>,
 }
 
+impl Requests {
+    pub(crate) fn served_share(&self) -> f64 {
+        self.completed as f64 / self.offered.max(1) as f64
+    }
+
+    pub(crate) fn commonest_refusal(&self) -> Option<Refusal> {
+        self.reasons.iter().max_by_key(|(_, requests)| **requests).map(|(reason, _)| *reason)
+    }
+}
+
 /// Tokens of completed requests over the whole run. Output includes reasoning.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

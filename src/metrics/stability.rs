@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::outcome::{Phase, Refusal};
 use super::record::{LoadShape, RunRecord};
 use super::timeline::Sample;
 
@@ -19,40 +20,85 @@ const LONG_WAIT_MS: f64 = 2000.0;
 const BURST_WAIT_MS_PER_SECOND: f64 = 100.0;
 /// A run that drops more than this share of its requests for lack of capacity is overloaded.
 const DROPPED_SHARE: f64 = 0.05;
+/// A cluster is idle if requests lose less than this share of their time to others, and use less of its KV pools.
+const IDLE_SHARE: f64 = 0.1;
 
 /// Whether the cluster keeps up with its arrivals.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stability {
-    /// Its queues stay bounded. A closed loop is always stable, however long its clients wait.
+    /// Its queues stay bounded. A closed loop that is served is stable, however long its clients wait.
     Stable,
     /// Its queues grow, or it drops requests to stop them growing.
     Overloaded,
+    /// Most requests go unserved, and not for lack of capacity.
+    Down,
 }
 
 impl Stability {
     pub(crate) fn of(record: &RunRecord) -> Self {
         let is_open_loop = record.load_shape != LoadShape::Closed;
-        if is_open_loop && (backlog_grows(record) || is_swamped(record) || drops_requests(record)) {
-            Self::Overloaded
-        } else {
-            Self::Stable
+        let queues_grow = || backlog_grows(record) || !overloaded_pools(record).is_empty();
+        match cause_of_mass_refusal(record) {
+            Some(reason) if reason == Refusal::RateLimited || shows_overload(reason, record) => Self::Overloaded,
+            Some(_) => Self::Down,
+            None if is_open_loop && (queues_grow() || is_swamped(record) || drops_requests(record)) => Self::Overloaded,
+            None => Self::Stable,
         }
     }
 }
 
-fn backlog_grows(record: &RunRecord) -> bool {
+/// The positions of the pools whose own queue grows, however small a part of the cluster they are.
+pub(crate) fn overloaded_pools(record: &RunRecord) -> Vec<usize> {
     let last = record.last_arrival;
-    let (tasks, backlog) = (last.tasks as f64, f64::from(last.waiting));
+    let queue_grows = |&pool: &usize| {
+        let samples = &record.timeline[pool];
+        let latest = samples.iter().rfind(|sample| sample.time_s <= last.at.secs());
+        let tasks = record.requests.served_by(pool).map_or(last.tasks, |requests| requests.min(last.tasks));
+        grows(tasks, latest.map_or(0, |sample| sample.waiting), earlier_backlog(samples, record))
+    };
+    let is_one_of_several = record.timeline.len() > 1 && record.load_shape != LoadShape::Closed;
+    (0..record.timeline.len()).filter(|pool| is_one_of_several && queue_grows(pool)).collect()
+}
+
+fn backlog_grows(record: &RunRecord) -> bool {
+    let earlier = record.timeline.iter().map(|samples| earlier_backlog(samples, record)).sum();
+    grows(record.last_arrival.tasks, record.last_arrival.waiting, earlier)
+}
+
+fn grows(tasks: u64, backlog: u32, earlier_backlog: f64) -> bool {
+    let (tasks, backlog) = (tasks as f64, f64::from(backlog));
     // A stable queue wanders too, by about the square root of the arrivals at most.
     let notable = (NOTABLE_SHARE * tasks).min(2.0 * tasks.sqrt()).max(NEGLIGIBLE_BACKLOG);
-    let earlier_times = EARLIER_FROM * last.at.secs()..=EARLIER_TO * last.at.secs();
-    let mean_waiting = |samples: &Vec<Sample>| {
-        let earlier = samples.iter().filter(|sample| earlier_times.contains(&sample.time_s));
-        earlier.clone().map(|sample| f64::from(sample.waiting)).sum::<f64>() / earlier.count().max(1) as f64
-    };
-    let earlier_backlog: f64 = record.timeline.iter().map(mean_waiting).sum();
     backlog > notable && backlog > GROWTH * earlier_backlog
+}
+
+fn earlier_backlog(samples: &[Sample], record: &RunRecord) -> f64 {
+    let last = record.last_arrival.at.secs();
+    let earlier = samples.iter().filter(|sample| (EARLIER_FROM * last..=EARLIER_TO * last).contains(&sample.time_s));
+    earlier.clone().map(|sample| f64::from(sample.waiting)).sum::<f64>() / earlier.count().max(1) as f64
+}
+
+/// The commonest reason, if more than half of all requests are not served.
+fn cause_of_mass_refusal(record: &RunRecord) -> Option<Refusal> {
+    let refused: u64 = record.requests.refusals().map(|(_, requests)| requests).sum();
+    let (reason, _) = record.requests.refusals().max_by_key(|&(_, requests)| requests)?;
+    (2 * refused > record.requests.offered()).then_some(reason)
+}
+
+/// On an idle cluster, a time-out only shows that the answer was long.
+fn shows_overload(reason: Refusal, record: &RunRecord) -> bool {
+    reason.shows_overload() && !(reason == Refusal::TimedOut && is_idle(record))
+}
+
+fn is_idle(record: &RunRecord) -> bool {
+    let lost_ms = record.requests.mean_wait_ms() + record.requests.breakdown_ms()[Phase::Stalls];
+    let is_nearly_empty = |samples: &Vec<Sample>| {
+        let mean = |of: fn(&Sample) -> f64| samples.iter().map(of).sum::<f64>() / samples.len().max(1) as f64;
+        mean(|sample| sample.kv_use) < IDLE_SHARE
+            && mean(|sample| sample.waiting.into()) <= IDLE_SHARE * mean(|sample| sample.running.into())
+    };
+    lost_ms <= IDLE_SHARE * record.requests.mean_service_ms() && record.timeline.iter().all(is_nearly_empty)
 }
 
 /// Uneven load can leave no backlog at its last arrival, and still have waited for most of its time.
@@ -64,7 +110,7 @@ fn is_swamped(record: &RunRecord) -> bool {
 }
 
 fn drops_requests(record: &RunRecord) -> bool {
-    let for_capacity = record.requests.refusals().filter(|(reason, _)| reason.shows_overload());
+    let for_capacity = record.requests.refusals().filter(|&(reason, _)| shows_overload(reason, record));
     let dropped: u64 = for_capacity.map(|(_, requests)| requests).sum();
     dropped as f64 > DROPPED_SHARE * record.requests.offered() as f64
 }
@@ -73,11 +119,11 @@ fn drops_requests(record: &RunRecord) -> bool {
 mod tests {
     use enum_map::EnumMap;
 
-    use super::Stability::{Overloaded, Stable};
+    use super::Stability::{Down, Overloaded, Stable};
     use super::*;
     use crate::metrics::collector::{Collector, Groups};
     use crate::metrics::histogram::Histogram;
-    use crate::metrics::outcome::{Ending, Outcome, Phase, Refusal};
+    use crate::metrics::outcome::{Ending, Outcome};
     use crate::metrics::record::LastArrival;
     use crate::metrics::span::Span;
     use crate::scenario::Measure;
@@ -171,5 +217,7 @@ mod tests {
         };
         assert_eq!([verdict(Refusal::Shed, 5), verdict(Refusal::Shed, 6)], [Stable, Overloaded]);
         assert_eq!(verdict(Refusal::TooLongForModel, 50), Stable);
+        assert_eq!([verdict(Refusal::NoReplica, 51), verdict(Refusal::RateLimited, 51)], [Down, Overloaded]);
+        assert_eq!([verdict(Refusal::TimedOut, 50), verdict(Refusal::TimedOut, 51)], [Stable, Down]);
     }
 }

@@ -6,7 +6,7 @@ use super::group::Group;
 use super::pool::PoolSummary;
 use super::record::{PoolRecord, RunRecord};
 use super::span::Span;
-use super::stability::Stability;
+use super::stability::{Stability, overloaded_pools};
 use super::summary::{CacheSummary, Costs, Measured, Summary, WindowSummary};
 use super::timeline::{self, Sample};
 use super::transfer::TransferSummary;
@@ -25,12 +25,14 @@ pub(crate) fn summarise(resolved: &ResolvedScenario, record: &RunRecord, stabili
     let overall = requests.overall(measured);
     let pools = pools(resolved, record);
     let cost = costs(scenario, &overall, &pools, measured);
+    let name_of_pool = |index: usize| scenario.pools.keys().nth(index).cloned();
     Summary {
         format: FORMAT,
         name: scenario.name.clone(),
         itl_ms: record.gaps.distribution(),
         curves: requests.curves(&record.gaps),
         load: stability,
+        overloaded_pools: overloaded_pools(record).into_iter().filter_map(name_of_pool).collect(),
         long_runs: None,
         devices: pools.values().map(|pool| pool.devices).fold(0, u32::saturating_add),
         measured: Measured {

@@ -145,6 +145,9 @@ pub struct Summary {
     pub curves: Curves,
     /// Whether the cluster keeps up.
     pub load: Stability,
+    /// Among several pools, those whose own queue grows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overloaded_pools: Vec<String>,
     /// Absent unless this run left in doubt whether the SLO holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub long_runs: Option<LongRuns>,

@@ -173,7 +173,16 @@ fn verdict(result: &Summary) -> String {
     if all.requests.completed == 0 {
         return "No request was served.".to_owned();
     }
-    let load = if result.load == Stability::Overloaded { "OVERLOADED" } else { "Stable" };
+    let load = match result.load {
+        Stability::Stable => "Stable".to_owned(),
+        Stability::Overloaded if result.overloaded_pools.is_empty() => "OVERLOADED".to_owned(),
+        Stability::Overloaded => format!("OVERLOADED in pool {}", result.overloaded_pools.join(" and ")),
+        Stability::Down => {
+            let [completed, offered] = [all.requests.completed, all.requests.offered].map(count);
+            let reason = all.requests.commonest_refusal().map(|reason| format!(" ({reason})")).unwrap_or_default();
+            return format!("DOWN: the service answers only {completed} of {offered} requests{reason}.");
+        }
+    };
     let estimate = if result.trust.estimates.is_empty() { "" } else { " (an estimate)" };
     let slo = all.slo.as_ref().map(|slo| match slo.worst().filter(|_| !slo.met) {
         Some(limit) => format!(

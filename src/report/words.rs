@@ -134,9 +134,9 @@ pub(super) fn setup(result: &Summary) -> String {
 pub(super) fn status(result: &Summary) -> &'static str {
     match (result.load, &result.overall.slo) {
         (Stability::Overloaded, _) => "overloaded",
+        (Stability::Down, _) => "down",
         (_, Some(slo)) if slo.met && !result.holds() => "fails in the long run",
         (_, Some(_)) if !result.holds() => "misses SLO",
-        _ if result.overall.requests.completed == 0 => "none served",
         _ => "ok",
     }
 }

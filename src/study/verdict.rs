@@ -52,11 +52,15 @@ impl Breach {
     }
 }
 
+/// Whether it holds, and not by refusing requests where no SLO counts them.
+pub(super) fn carries_load(result: &Summary) -> bool {
+    result.holds() && (result.overall.slo.is_some() || result.overall.requests.served_share() >= SERVED_SHARE)
+}
+
 /// What breaks in a run of this scenario, unless it carries its load.
 pub(super) fn breach(result: &Summary, scenario: &Scenario) -> Option<Breach> {
     let requests = &result.overall.requests;
-    let refuses = result.overall.slo.is_none() && (requests.completed as f64) < SERVED_SHARE * requests.offered as f64;
-    if result.holds() && !refuses && !only_waits(result, scenario) {
+    if carries_load(result) && !only_waits(result, scenario) {
         return None;
     }
     let shortage = shortage(result);
@@ -64,12 +68,12 @@ pub(super) fn breach(result: &Summary, scenario: &Scenario) -> Option<Breach> {
     let slo = tenant.map_or(&result.overall.slo, |(_, group)| &group.slo).as_ref().filter(|slo| !slo.met);
     let tenant = tenant.map(|(name, _)| name.clone());
     Some(match slo.and_then(|slo| slo.worst().map(|limit| (limit, slo.missed[&limit]))) {
-        Some((SloMiss::NotServed, share)) => {
-            let reason = requests.reasons.iter().max_by_key(|(_, count)| **count).map(|(reason, _)| *reason);
-            Breach::Unserved { tenant, share, reason }
-        }
+        Some((SloMiss::NotServed, share)) => Breach::Unserved { tenant, share, reason: requests.commonest_refusal() },
         Some((limit, share)) => Breach::TooSlow { tenant, share, limit, shortage },
         None if result.load == Stability::Stable => Breach::Saturated { shortage },
+        None if result.load == Stability::Down => {
+            Breach::Unserved { tenant, share: 1.0 - requests.served_share(), reason: requests.commonest_refusal() }
+        }
         None => Breach::QueueGrows { shortage },
     })
 }

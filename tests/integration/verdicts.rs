@@ -1,9 +1,10 @@
 //! Verdicts are about the long run, whatever one short run happens to show.
 
 use tokencast::Source;
+use tokencast::metrics::Stability;
 use tokencast::study::{self, Study};
 
-use crate::common::{Desk, assert_near, source, timed};
+use crate::common::{Desk, assert_near, metronome, run, source, timed};
 
 /// One request at a time, each for 100 ms.
 fn single_server(load: &str, overrides: &[&str]) -> Source {
@@ -26,11 +27,11 @@ fn a_capacity_is_just_below_the_true_one_on_any_seed() {
 #[test]
 fn long_runs_overrule_a_short_one_either_way() {
     for (rate, holds) in [(2.7, true), (3.3, false)] {
-        let run = |seed: u32| {
+        let on_seed = |seed: u32| {
             let load = format!("rate: {rate}/s, requests: 100");
             study::run(&single_server(&load, &[SEVEN_IN_TEN_DO_NOT_WAIT, &format!("seed={seed}")])).unwrap()
         };
-        let results: Vec<_> = (1..=12).map(run).collect();
+        let results: Vec<_> = (1..=12).map(on_seed).collect();
         assert!(results.iter().all(|result| result.holds() == holds && result.overall.requests.offered == 100));
         assert!(results.iter().any(|result| result.overall.slo.as_ref().unwrap().met != holds));
     }
@@ -89,4 +90,34 @@ fn one_curve_is_one_machine() {
     for curve in curves {
         assert!(curve.results().count() > 1 && curve.results().all(|(_, result)| result.devices == own));
     }
+}
+
+#[test]
+fn a_small_pool_that_falls_behind_is_named() {
+    // It gets 12 requests a second and serves 10, while the other takes any number.
+    let server = metronome("vllm", 10.0, 10.0);
+    let yaml = format!(
+        "{{pools: {{big: {server}, small: {server}}}, workload: {{duration: 30 s, input_tokens: 8, output_tokens: 10}},
+          tenants: {{many: {{pool: big, workload: {{rate: 1000/s}}}}, few: {{pool: small, workload: {{rate: 12/s}}}}}}}}"
+    );
+    let result = run(&yaml, &["pools.small.engine.max_batch_size=1"]);
+    assert_eq!((result.load, result.overloaded_pools), (Stability::Overloaded, vec!["small".to_owned()]));
+}
+
+#[test]
+fn a_cluster_whose_only_replica_fails_for_good_is_down() {
+    let scenario = single_server("rate: 1/s, duration: 100 s", &["pools.main.failures=[{at: 10 s}]"]);
+    assert_eq!(study::run(&scenario).unwrap().load, Stability::Down);
+}
+
+#[test]
+fn time_outs_are_overload_only_if_others_cause_them() {
+    // Of answers that take up to a second alone, a fifth outlast the time-out.
+    let yaml =
+        timed("vllm", 10.0, 10.0, "{rate: 0.1/s, input_tokens: 8, output_tokens: {uniform: {min: 1, max: 100}}}");
+    let idle = run(&yaml, &["client.timeout=800 ms"]);
+    assert_near(idle.overall.requests.failed as f64 / idle.overall.requests.offered as f64, 0.2, 0.15);
+    assert_eq!(idle.load, Stability::Stable);
+    let busy = single_server("rate: 11/s", &["client.timeout=800 ms"]);
+    assert_eq!(study::run(&busy).unwrap().load, Stability::Overloaded);
 }
