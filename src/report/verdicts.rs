@@ -102,6 +102,9 @@ fn claim(Margin { runner_up, advantage, .. }: &Margin) -> String {
                 percent(theirs)
             )
         }
+        Advantage::ServesMore { ours, theirs } => {
+            format!("it serves {} of requests, against {} for {runner_up}", percent(ours), percent(theirs))
+        }
         Advantage::KeepsUp => format!("it keeps up, while {runner_up} is overloaded"),
         Advantage::Faster { ours, theirs, ratio } => {
             format!("its mean latency is {ours}, {} below {runner_up}'s {theirs}", percent(1.0 - 1.0 / ratio.max(1.0)))

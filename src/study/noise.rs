@@ -6,7 +6,7 @@ use statrs::statistics::Statistics;
 use super::figure::Figure;
 use crate::metrics::{Interval, Noise, Summary};
 
-const WITH_INTERVALS: [Figure; 12] = [
+const WITH_INTERVALS: [Figure; 13] = [
     Figure::TtftMean,
     Figure::TtftP95,
     Figure::TtftP99,
@@ -19,6 +19,7 @@ const WITH_INTERVALS: [Figure; 12] = [
     Figure::OutputTokenRate,
     Figure::Attainment,
     Figure::Goodput,
+    Figure::UsdPerMillionOutputTokens,
 ];
 
 /// Student's 95% interval of each figure's mean over two runs or more.

@@ -12,6 +12,10 @@ use crate::scenario::{Scenario, Source};
 /// A lone run reports a step of progress for this many requests.
 const REQUESTS_PER_STEP: u64 = 1 << 12;
 
+/// Where noise has to be measured, a run takes this many seeds. One of many requests varies little, and takes two.
+const SEEDS_FOR_NOISE: u32 = 4;
+const MANY_REQUESTS: u64 = 100_000;
+
 /// Settings that every study shares.
 #[derive(Clone, Copy)]
 pub struct Study<'a> {
@@ -78,6 +82,12 @@ impl Runner<'_> {
         self.with_noise(self.judged(resolved)?, resolved)
     }
 
+    /// The same, always with confidence intervals.
+    pub(super) fn replicated(&self, resolved: &ResolvedScenario) -> Result<Summary> {
+        let fewest = if resolved.plan().expected_requests > MANY_REQUESTS { 2 } else { SEEDS_FOR_NOISE };
+        self.on_seeds(self.judged(resolved)?, resolved, self.runs.max(fewest))
+    }
+
     fn with_verdict(&self, mut own: Summary, resolved: &ResolvedScenario) -> Result<Summary> {
         if is_in_doubt(&own, resolved) {
             let Judged { result, breach, seeds } = judge(resolved, &self.context)?;
@@ -87,9 +97,13 @@ impl Runner<'_> {
         Ok(own)
     }
 
-    pub(super) fn with_noise(&self, mut first: Summary, resolved: &ResolvedScenario) -> Result<Summary> {
-        if self.runs > 1 {
-            let seeds: Vec<u64> = (1..self.runs.into()).collect();
+    pub(super) fn with_noise(&self, first: Summary, resolved: &ResolvedScenario) -> Result<Summary> {
+        self.on_seeds(first, resolved, self.runs)
+    }
+
+    fn on_seeds(&self, mut first: Summary, resolved: &ResolvedScenario, runs: u32) -> Result<Summary> {
+        if runs > 1 {
+            let seeds: Vec<u64> = (1..runs.into()).collect();
             let others = self.context.each(&seeds, |&index| self.once(&resolved.on_other_seed(index)));
             let others: Vec<Summary> = others.into_iter().collect::<Result<_>>()?;
             first.noise = Some(noise::of(&std::iter::once(&first).chain(&others).collect::<Vec<_>>()));

@@ -2,7 +2,7 @@
 
 use tokencast::Source;
 use tokencast::metrics::Stability;
-use tokencast::study::{self, Study};
+use tokencast::study::{self, Finding, Study};
 
 use crate::common::{Desk, assert_near, metronome, run, source, timed};
 
@@ -75,7 +75,7 @@ fn an_autoscaled_pool_starts_at_its_minimum() {
 
 #[test]
 fn one_curve_is_one_machine() {
-    let yaml = "{model: llama-3.3-70b, pools: {main: {hardware: h100-sxm}}, slo: {tpot: 60 ms},
+    let yaml = "{model: llama-3.3-70b, pools: {main: {hardware: h100-sxm}}, slo: {e2e: 20 s},
         workload: {concurrency: 1, requests: 64, input_tokens: 8000, output_tokens: 20}}";
     let devices = |overrides: &[&str]| study::run(&source(yaml, overrides)).unwrap().devices;
     let own = devices(&[]);
@@ -113,11 +113,36 @@ fn a_cluster_whose_only_replica_fails_for_good_is_down() {
 #[test]
 fn time_outs_are_overload_only_if_others_cause_them() {
     // Of answers that take up to a second alone, a fifth outlast the time-out.
-    let yaml =
-        timed("vllm", 10.0, 10.0, "{rate: 0.1/s, input_tokens: 8, output_tokens: {uniform: {min: 1, max: 100}}}");
+    let yaml = timed("vllm", 10.0, 10.0, "{rate: 0.1/s, input_tokens: 8, output_tokens: {uniform: [1, 100]}}");
     let idle = run(&yaml, &["client.timeout=800 ms"]);
     assert_near(idle.overall.requests.failed as f64 / idle.overall.requests.offered as f64, 0.2, 0.15);
     assert_eq!(idle.load, Stability::Stable);
     let busy = single_server("rate: 11/s", &["client.timeout=800 ms"]);
     assert_eq!(study::run(&busy).unwrap().load, Stability::Overloaded);
+}
+
+#[test]
+fn no_design_wins_by_refusing_requests() {
+    // The faster API refuses a fifth of the traffic, or nearly all of it.
+    for limit in ["8/s", "1/s"] {
+        let yaml = format!(
+            "{{pools: {{api: {{hosted: {{ttft: 1 s, tokens_per_s: 50}}}}}},
+              workload: {{rate: 10/s, input_tokens: 10, output_tokens: 500}},
+              variants: {{limited: {{pools.api.hosted.rate_limit: {limit}, pools.api.hosted.tokens_per_s: 70}}, all: {{}}}}}}"
+        );
+        let comparison = study::compare(&[source(&yaml, &[])], Study::default()).unwrap();
+        assert!(matches!(&comparison.answer[0], Finding::Verdict(verdict) if verdict.best == "all"));
+    }
+}
+
+#[test]
+fn two_seeds_of_one_design_seldom_give_a_winner() {
+    // At 95% utilisation, the mean waits of short runs differ severalfold.
+    let has_a_winner = |pair: &u32| {
+        let variants = format!("variants={{a: {{seed: {}}}, b: {{seed: {}}}}}", 2 * pair, 2 * pair + 1);
+        let twins = single_server("rate: 9.5/s, requests: 300", &[&variants, "sweep={workload.rate: [9.5/s]}"]);
+        study::compare(&[twins], Study::default()).unwrap().verdicts[0].is_decisive()
+    };
+    // More than 4 of 20 has a chance of 0.3%, if each has one of 5%.
+    assert!((0..20).filter(has_a_winner).count() <= 4);
 }

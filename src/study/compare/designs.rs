@@ -120,8 +120,8 @@ impl<'a> Designs<'a> {
             let own = resolved[job.index].as_ref().map_err(Clone::clone)?;
             let rivals = resolved.iter().skip(job.index % each).step_by(each).flatten();
             match longest_default_length(own, rivals) {
-                Some(length) => runner.reported(&own.with_length(length)),
-                None => runner.reported(own),
+                Some(length) => runner.replicated(&own.with_length(length)),
+                None => runner.replicated(own),
             }
         })?;
         Ok(Sweep::new(self.first, axes, points))

@@ -3,10 +3,11 @@
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use crate::metrics::{Phase, Stability, Summary};
+use crate::metrics::{Interval, Phase, SloSummary, Stability, Summary};
 use crate::scenario::Point;
 use crate::study::figure::Figure;
 use crate::study::sweep::Sweep;
+use crate::study::verdict::carries_load;
 use crate::units::Time;
 
 /// The verdict at one setting.
@@ -31,7 +32,9 @@ pub struct Margin {
     pub advantage: Advantage,
     /// The phase in which it saves a request the most time, and that time.
     pub saving: Option<(Phase, Time)>,
-    /// The share by which two seeds may differ.
+    /// The share by which it is ahead, in the mean over seeds.
+    pub lead: f64,
+    /// The share by which chance could put it ahead, at 95% confidence.
     pub sampling_noise: f64,
     /// The share by which the model may be off.
     pub model_error: f64,
@@ -44,6 +47,8 @@ pub struct Margin {
 pub enum Advantage {
     /// Only it meets the SLO. The shares are the two attainments.
     MeetsSlo { ours: f64, theirs: f64 },
+    /// Only it serves nearly all requests. The shares are those that each serves.
+    ServesMore { ours: f64, theirs: f64 },
     /// Only it keeps up with the load.
     KeepsUp,
     /// Its mean end-to-end latency is lower, by this `ratio` of theirs to ours.
@@ -60,7 +65,7 @@ pub enum Merit {
     TokensPerDollar,
     /// If no design carries the load.
     Goodput,
-    /// If all are overloaded, and there is no goodput to go by.
+    /// If none carries it, and there is no goodput to go by.
     Throughput,
     /// Otherwise: the reciprocal of the mean end-to-end latency.
     Speed,
@@ -69,9 +74,7 @@ pub enum Merit {
 impl Verdict {
     /// Whether the lead is more than sampling noise and the model's error.
     pub fn is_decisive(&self) -> bool {
-        self.margin
-            .as_ref()
-            .is_none_or(|margin| margin.advantage.lead() > margin.sampling_noise.max(margin.model_error))
+        self.margin.as_ref().is_none_or(|margin| margin.lead > margin.sampling_noise.max(margin.model_error))
     }
 }
 
@@ -87,28 +90,43 @@ impl Serialize for Verdict {
 }
 
 impl Advantage {
-    /// The share by which the better design is ahead.
-    fn lead(self) -> f64 {
-        match self {
-            Self::MeetsSlo { ours, theirs } => ours / theirs.max(1e-12) - 1.0,
-            Self::KeepsUp => f64::INFINITY,
-            Self::Faster { ratio, .. } | Self::More { ratio, .. } => ratio - 1.0,
-        }
-    }
-
-    fn of(winner: &Summary, other: &Summary, merit: Merit) -> Self {
+    /// What decides between two designs, and the figure in which that shows.
+    fn of(winner: &Summary, other: &Summary, merit: Merit) -> (Self, Figure) {
         let ratio = merit.of(winner) / merit.of(other).max(1e-12);
-        let latency = |result: &Summary| Time::from_ms(Figure::E2eMean.of(result).unwrap_or(0.0));
-        let only_winner_holds = winner.holds() && !other.holds();
-        match &other.overall.slo {
-            Some(slo) if only_winner_holds && !slo.met => {
-                Self::MeetsSlo { ours: Figure::Attainment.of(winner).unwrap_or(1.0), theirs: slo.attainment }
-            }
-            _ if only_winner_holds => Self::KeepsUp,
-            _ if merit == Merit::Speed => Self::Faster { ours: latency(winner), theirs: latency(other), ratio },
-            _ => Self::More { merit, ratio },
+        let [ours, theirs] = [winner, other].map(|result| result.overall.requests.served_share());
+        let only_winner_carries = carries_load(winner) && !carries_load(other);
+        let misses_slo = |slo: &SloSummary| !slo.met || other.load == Stability::Stable;
+        if only_winner_carries && other.overall.slo.as_ref().is_some_and(misses_slo) {
+            let [ours, theirs] = [winner, other].map(|result| estimate(Figure::Attainment, result).mean);
+            (Self::MeetsSlo { ours, theirs }, Figure::Attainment)
+        } else if only_winner_carries && ours > theirs {
+            (Self::ServesMore { ours, theirs }, Figure::OutputTokenRate)
+        } else if only_winner_carries {
+            (Self::KeepsUp, Figure::E2eMean)
+        } else if merit == Merit::Speed {
+            let [ours, theirs] = [winner, other].map(|result| Time::from_ms(estimate(Figure::E2eMean, result).mean));
+            (Self::Faster { ours, theirs, ratio }, Figure::E2eMean)
+        } else {
+            (Self::More { merit, ratio }, merit.figure())
         }
     }
+}
+
+/// A figure over the seeds. It is zero if some seed has no sample of it.
+fn estimate(figure: Figure, result: &Summary) -> Interval {
+    figure.interval(result).unwrap_or(Interval { mean: 0.0, low: 0.0, high: 0.0 })
+}
+
+/// The winner's lead in a figure, and the noise in that lead, both as shares of the smaller of the two values.
+fn lead_and_noise(figure: Figure, winner: &Summary, other: &Summary) -> (f64, f64) {
+    let (ours, theirs) = (estimate(figure, winner), estimate(figure, other));
+    let ahead = if is_better_low(figure) { theirs.mean - ours.mean } else { ours.mean - theirs.mean };
+    let base = ours.mean.min(theirs.mean).max(1e-12);
+    (ahead / base, (ours.high - ours.mean).hypot(theirs.high - theirs.mean) / base)
+}
+
+fn is_better_low(figure: Figure) -> bool {
+    matches!(figure, Figure::E2eMean | Figure::UsdPerMillionOutputTokens)
 }
 
 impl Merit {
@@ -120,37 +138,28 @@ impl Merit {
         let has_goodput = |result: &Summary| Figure::Goodput.of(result) > Some(0.0);
         if results.clone().all(only_cost_counts) {
             Self::TokensPerDollar
-        } else if !results.clone().any(Summary::holds) && results.clone().any(has_goodput) {
-            Self::Goodput
-        } else if results.all(|result| result.load == Stability::Overloaded) {
-            Self::Throughput
-        } else {
+        } else if results.clone().any(carries_load) {
             Self::Speed
+        } else if results.any(has_goodput) {
+            Self::Goodput
+        } else {
+            Self::Throughput
         }
     }
 
-    /// Its value, of which more is better.
-    fn of(self, result: &Summary) -> f64 {
-        let value = match self {
-            Self::TokensPerDollar => Figure::UsdPerMillionOutputTokens.of(result).map(f64::recip),
-            Self::Speed => Figure::E2eMean.of(result).map(f64::recip),
-            Self::Goodput => Figure::Goodput.of(result),
-            Self::Throughput => Figure::OutputTokenRate.of(result),
-        };
-        value.unwrap_or(0.0)
-    }
-
-    /// Its relative noise: measured if the run has several seeds, and otherwise that of a mean of its requests.
-    fn noise(self, result: &Summary) -> f64 {
-        let varying = match self {
-            Self::TokensPerDollar | Self::Throughput => Figure::OutputTokenRate,
+    fn figure(self) -> Figure {
+        match self {
+            Self::TokensPerDollar => Figure::UsdPerMillionOutputTokens,
             Self::Goodput => Figure::Goodput,
+            Self::Throughput => Figure::OutputTokenRate,
             Self::Speed => Figure::E2eMean,
-        };
-        match varying.interval(result) {
-            Some(interval) => (interval.high - interval.mean) / interval.mean.max(1e-12),
-            None => 2.0 / (result.overall.requests.measured.max(1) as f64).sqrt(),
         }
+    }
+
+    /// Its mean over the seeds, of which more is better.
+    fn of(self, result: &Summary) -> f64 {
+        let mean = estimate(self.figure(), result).mean;
+        if is_better_low(self.figure()) && mean > 0.0 { mean.recip() } else { mean }
     }
 }
 
@@ -167,14 +176,14 @@ pub(super) fn verdicts(sweep: &Sweep, designs: &[String]) -> Vec<Option<Verdict>
 
 fn verdict(mut designs: Vec<(&String, &Summary)>, at: String) -> Option<Verdict> {
     let merit = Merit::among(designs.iter().map(|(_, result)| *result));
-    designs.sort_by(|(_, a), (_, b)| b.holds().cmp(&a.holds()).then(merit.of(b).total_cmp(&merit.of(a))));
+    designs.sort_by(|(_, a), (_, b)| carries_load(b).cmp(&carries_load(a)).then(merit.of(b).total_cmp(&merit.of(a))));
     let &(best, winner) = designs.first()?;
-    let margin = designs.get(1).map(|&(runner_up, other)| Margin {
-        runner_up: runner_up.clone(),
-        advantage: Advantage::of(winner, other, merit),
-        saving: largest_saving(winner, other),
-        sampling_noise: merit.noise(winner).hypot(merit.noise(other)),
-        model_error: winner.trust.margin.max(other.trust.margin),
+    let margin = designs.get(1).map(|&(runner_up, other)| {
+        let (advantage, figure) = Advantage::of(winner, other, merit);
+        let (lead, sampling_noise) = lead_and_noise(figure, winner, other);
+        let (runner_up, saving) = (runner_up.clone(), largest_saving(winner, other));
+        let model_error = winner.trust.margin.max(other.trust.margin);
+        Margin { runner_up, advantage, saving, lead, sampling_noise, model_error }
     });
     Some(Verdict { at, best: best.clone(), margin })
 }
