@@ -35,8 +35,11 @@ fn advice(text: &str, is_suspect: impl Fn(usize, &str) -> bool) -> Option<String
     })
 }
 
-/// A parser's failure, with its likely cause if that cannot be seen. The parser may fail lines below the cause.
+/// A parser's failure, with its likely cause if that came with pasting. The parser may fail lines below the cause.
 pub(super) fn explain(failure: &serde_yaml::Error, text: &str) -> Error {
+    if let Some(index) = text.lines().position(|line| line.starts_with("```")) {
+        return Error::invalid(format!("line {} is a Markdown code fence; remove it", index + 1));
+    }
     let failed_on = failure.location().map(|place| place.line());
     let cause = advice(text, |number, _| Some(number) == failed_on).or_else(|| advice(text, |_, _| true));
     Error::invalid(cause.map_or_else(|| failure.to_string(), |cause| format!("{failure}; {cause}")))

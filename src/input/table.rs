@@ -1,7 +1,7 @@
 //! The one reader of delimited tables. It finds the header and the delimiter, and streams the rows.
 
 use std::borrow::Cow;
-use std::io::{Cursor, Read};
+use std::io::{Cursor, Read, Take};
 use std::path::Path;
 
 use csv::{ByteRecord, ReaderBuilder};
@@ -13,6 +13,8 @@ use crate::error::{At, Error, Result, bail, ensure};
 /// The header has to start within this many lines, and bytes.
 const HEADER_LINES: usize = 50;
 const HEADER_BYTES: u64 = 1 << 16;
+/// So that a stray quote in a huge file does not fill the memory.
+const ROW_LIMIT: u64 = 64 << 20;
 /// A comment that is put after the last line. It ends up inside a cell if a quote is never closed.
 const END_MARK: &[u8] = b"#\x04";
 
@@ -22,7 +24,7 @@ pub(crate) fn normalise(name: &str) -> String {
 }
 
 pub(crate) struct Table {
-    reader: csv::Reader<Box<dyn Read + Send>>,
+    reader: csv::Reader<Take<Box<dyn Read + Send>>>,
     delimiter: u8,
     /// And not with a carriage return, after which the reader leaves any line feed to the next row.
     ends_lines_with_feed: bool,
@@ -58,7 +60,7 @@ impl Table {
                     let line_end: &[u8] = if ends_lines_with_feed { b"\n" } else { b"\r" };
                     let rows = Cursor::new(head[offset..].to_vec()).chain(source);
                     let rest: Box<dyn Read + Send> = Box::new(rows.chain(line_end).chain(END_MARK));
-                    let (reader, notation) = (reader(delimiter, rest), Notation::for_delimiter(delimiter));
+                    let (reader, notation) = (reader(delimiter, rest.take(0)), Notation::for_delimiter(delimiter));
                     return Ok(Self {
                         reader,
                         delimiter,
@@ -109,9 +111,15 @@ impl Table {
 
     pub(crate) fn advance_to_row_or_comment(&mut self) -> Result<bool> {
         loop {
+            self.reader.get_mut().set_limit(ROW_LIMIT);
             if !self.reader.read_byte_record(&mut self.row).map_err(Error::invalid)? {
                 return Ok(false);
             }
+            ensure!(
+                self.reader.get_ref().limit() > 0,
+                "line {}: the row is longer than the limit of 64 MiB; look for a quote that is never closed",
+                self.lines_above + self.row.position().map_or(0, csv::Position::line)
+            );
             self.check_quotes()?;
             if self.row.as_slice().trim_ascii().is_empty() || self.repeats_header() {
                 continue;

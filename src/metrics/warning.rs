@@ -9,7 +9,7 @@ use super::record::RunRecord;
 use super::stability::Stability;
 use crate::deployment::{Deployment, ResolvedScenario, ResolvedTenant};
 use crate::scenario::Measure;
-use crate::units::{Share, Time};
+use crate::units::{Rate, Share, Time};
 
 /// A stable run is saturated if its requests spend more than this share of their time in queues.
 const SATURATED_SHARE: f64 = 0.25;
@@ -58,6 +58,8 @@ pub enum Warning {
     TraceBlockSizeInferred { tokens: u32 },
     /// Rows of a trace have too many or too few `hash_ids` for their length.
     TraceIdsDoNotFit { rows: u64 },
+    /// A trace's times were taken as milliseconds, which gives this high rate.
+    TraceMayBeInSeconds { rate: Rate },
     /// A replayed trace's dates are rounded so coarsely that its requests arrive in bursts.
     TraceTimesRounded { resolution: Time },
     /// A tenant's `max_output_tokens` was below the drawn length of some outputs.
@@ -182,6 +184,9 @@ fn about_trace(tenant: &ResolvedTenant) -> Vec<Warning> {
     }
     warnings.extend(trace.inferred_block_size.map(|tokens| Warning::TraceBlockSizeInferred { tokens }));
     warnings.extend(trace.rows_with_unfitting_ids.map(|rows| Warning::TraceIdsDoNotFit { rows }));
+    if trace.may_be_in_seconds && tenant.workload.load().is_none() {
+        warnings.push(Warning::TraceMayBeInSeconds { rate: Rate(trace.rate()) });
+    }
     if let Some(seconds) = trace.time_resolution_s.filter(|_| tenant.replays()) {
         warnings.push(Warning::TraceTimesRounded { resolution: Time::from_secs(seconds) });
     }

@@ -51,6 +51,11 @@ impl Display for Warning {
                  matched; `block_size` in a row states the tokens to an id.",
                 count(*rows)
             ),
+            Self::TraceMayBeInSeconds { rate } => write!(
+                f,
+                "The trace's `timestamp` is taken as milliseconds, as Mooncake has it, which gives {rate}; if it is in \
+                 seconds, rename it `arrival_s`."
+            ),
             Self::TraceTimesRounded { resolution } => write!(
                 f,
                 "The trace's times are rounded to {resolution}, so its requests arrive in bursts; export finer times, \

@@ -15,6 +15,8 @@ use crate::formats::results::{EXTENSIONS, extension};
 use crate::input::checksum;
 
 const STAGING: &str = ".tokencast-staging";
+/// It is written to be an input, so it is kept as one from the start.
+const CALIBRATION: &str = "calibration.yaml";
 const LONGEST_SLUG: usize = 60;
 
 /// A name as one harmless path component.
@@ -104,7 +106,8 @@ impl Folder {
             let name = self.name_for(asked, &sum, &own)?;
             // An input that is in the way already has these very bytes.
             if !self.is_input(&name) {
-                new.push((staged, Entry { name: name.clone(), checksum: sum, has_been_input: false }));
+                let has_been_input = own.iter().any(|old| old.name == name && old.has_been_input);
+                new.push((staged, Entry { name: name.clone(), checksum: sum, has_been_input }));
             }
             saved.push(Saved { asked: asked.clone(), name });
         }
@@ -119,7 +122,7 @@ impl Folder {
             if is_replaced {
                 continue;
             }
-            if old.has_been_input || self.is_input(&old.name) {
+            if old.has_been_input || old.name == CALIBRATION || self.is_input(&old.name) {
                 listed.push(Entry { has_been_input: true, ..old });
             } else {
                 fs::remove_file(self.path.join(&old.name)).at(self.cannot_write())?;

@@ -41,6 +41,7 @@ fn an_earlier_result_that_is_read_stays_as_it_is() {
         (fitting, "calibration.yaml", "run s.yaml --calibration out/calibration.yaml"),
         (fitting, "calibration.yaml", "run s.yaml --set pools.main.calibration=out/calibration.yaml"),
         (fitting, "calibration.yaml", "run calibrated.yaml"),
+        (fitting, "calibration.yaml", "run s.yaml"),
         ("sweep s.yaml --vary seed=1,2", "result.json", "merge out/result.json"),
     ] {
         let (desk, input) = (desk(), format!("out/{input}"));
@@ -64,6 +65,7 @@ fn a_new_file_steps_aside_for_an_input_which_later_runs_do_not_remove() {
     desk.output("run s.yaml --out out");
     assert!(desk.read("out/requests.csv").lines().count() == 1 + 200 && !desk.path("out/requests-2.csv").exists());
     desk.output("run s.yaml --out out --per-request --set workload.requests=9");
+    desk.output("run s.yaml --out out");
     assert_eq!(desk.read("out/requests.csv").lines().count(), 1 + 9);
 }
 

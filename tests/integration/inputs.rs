@@ -206,6 +206,7 @@ fn a_character_that_cannot_be_seen_is_named_unless_it_is_the_users_text() {
             "line 3 has a no-break space",
         ),
         ("pools: {main: {hardware: h100-sxm}}", "pools:\n\tmain: {hardware: h100-sxm}", "line 3 has a tab"),
+        ("model: ", "```yaml\nmodel: ", "line 1 is a Markdown code fence"),
         ("hardware: ", "hardware:\u{a0}", "line 2 has a no-break space"),
         ("h100-sxm", "h100-sxm\u{200b}", "line 2 has an invisible character"),
         (" requests", "\u{3000}requests", "line 3 has a typographic space"),

@@ -131,10 +131,30 @@ fn dates_without_their_seconds_are_flagged() {
 }
 
 #[test]
+fn milliseconds_that_look_like_seconds_are_flagged() {
+    let is_flagged = |key: &str, gap: u32| {
+        let line = |time: u32| format!("{{\"{key}\": {time}, \"input_length\": 5, \"output_length\": 5}},\n");
+        warns(&replay(line(0) + &line(gap), &[]).0, "taken as milliseconds")
+    };
+    assert_eq!(
+        [is_flagged("timestamp", 1), is_flagged("timestamp", 1000), is_flagged("arrival_ms", 1)],
+        [true, false, false]
+    );
+}
+
+#[test]
+fn a_row_that_never_ends_is_refused_at_its_limit() {
+    let start = gzip(format!("{LENGTHS},prompt\n5,5,a\n5,5,\"").as_bytes());
+    assert_refused([start, gzip(&[b'x'; 1 << 20]).repeat(70)].concat(), "line 3: the row is longer than the limit");
+}
+
+#[test]
 fn columns_that_are_not_replayed_are_named() {
     let (table, _) =
         replay(format!("id,start,NumImages,{LENGTHS},total_tokens\n1,3,1,5,5,10\n"), &["workload.rate=1/s"]);
     assert!(warns(&table, "ignored: `start`, `NumImages`."), "{:?}", table.warnings);
+    let (dated, _) = replay(format!("date,{LENGTHS}\n2024-05-10,5,5\n"), &["workload.rate=1/s"]);
+    assert_eq!(dated.traces[0].unused_columns, ["date"]);
     let line = |more: &str| format!("{{\"timestamp\": 0, \"input_length\": 5, \"output_length\": 1{more}}}\n");
     let (lines, _) = replay(line("").repeat(200) + &line(", \"images\": [\"a.png\"]"), &[]);
     assert_eq!(lines.traces[0].unused_columns, ["images"]);

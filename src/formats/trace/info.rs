@@ -34,6 +34,9 @@ pub struct TraceInfo {
     /// Rows with too many or too few `hash_ids` for their length, if there are any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows_with_unfitting_ids: Option<u64>,
+    /// Its times were taken as milliseconds, as its format has them, and that gives a suspiciously high rate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_in_seconds: bool,
     /// What its dates are rounded to, if that makes most rows arrive together with the one before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_resolution_s: Option<f64>,

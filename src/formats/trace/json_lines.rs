@@ -48,7 +48,7 @@ const MOONCAKE: Dialect = Dialect {
 };
 const PLAIN: Dialect = Dialect { name: "JSON lines", telltales: &[], timestamp_unit: None, ..MOONCAKE };
 
-/// A file's lines, without empty ones and comments.
+/// A file's lines, without empty ones, comments, and the commas that are left from a list.
 struct Lines {
     source: Box<dyn BufRead + Send>,
     text: Vec<u8>,
@@ -76,7 +76,8 @@ impl Lines {
                 return Ok(None);
             }
             if !matches!(self.text.trim_ascii_start(), [] | [b'#', ..] | [b'/', b'/', ..]) {
-                return Ok(Some(self.text.trim_ascii()));
+                let line = self.text.trim_ascii();
+                return Ok(Some(line.strip_suffix(b",").unwrap_or(line)));
             }
         }
     }
@@ -134,6 +135,10 @@ impl JsonRows {
 
     pub(super) fn format(&self) -> &'static str {
         if self.time.as_ref().is_some_and(|time| time.name == "timestamp") { self.dialect.name } else { PLAIN.name }
+    }
+
+    pub(super) fn assumes_milliseconds(&self) -> bool {
+        self.time.as_ref().is_some_and(TimeField::assumes_milliseconds)
     }
 
     /// The block size, if the lengths showed another than the format's.

@@ -10,6 +10,9 @@ use super::json_lines::JsonRows;
 use super::table::TableRows;
 use crate::error::Result;
 
+/// Few traces have more requests a second, and one in seconds that is read as milliseconds soon does.
+const DOUBTFUL_RATE: f64 = 100.0;
+
 enum Rows {
     Table(Box<TableRows>),
     Json(Box<JsonRows>),
@@ -56,7 +59,7 @@ impl Reader {
         }
     }
 
-    /// Adds how the file was read, and what of it was not.
+    /// Adds how the file was read, and what of it was not, to the figures of its rows.
     pub(super) fn describe(&self, info: &mut TraceInfo) {
         info.rejected_rows = self.rejected.iter().map(|(reason, count)| ((*reason).to_owned(), *count)).collect();
         info.first_rejected_line = self.first_rejected.map(|(line, _)| line);
@@ -68,6 +71,8 @@ impl Reader {
             Rows::Json(rows) => {
                 info.format = rows.format().to_owned();
                 info.unused_columns = rows.unused();
+                let is_fast = info.duration_s.is_some_and(|span| span > 0.0) && info.rate() > DOUBTFUL_RATE;
+                info.may_be_in_seconds = is_fast && rows.assumes_milliseconds();
                 info.inferred_block_size = rows.inferred_block_size();
                 info.rows_with_unfitting_ids = Some(rows.rows_with_unfitting_ids).filter(|&rows| rows > 0);
             }

@@ -92,14 +92,14 @@ impl Trace {
             path.display(),
             Time::LIMIT
         );
-        reader.describe(&mut info);
-        let info = TraceInfo {
+        let mut info = TraceInfo {
             time_resolution_s: rounding.resolution_s(info.rows),
             duration_s,
             mean_input_tokens: input as f64 / info.rows as f64,
             mean_output_tokens: output as f64 / info.rows as f64,
             ..info
         };
+        reader.describe(&mut info);
         let kept = (weight <= KEPT_LIMIT || disorder.is_some()).then_some(kept);
         Ok(Self { info, path: path.to_owned(), origin: first, kept })
     }

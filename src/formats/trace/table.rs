@@ -130,11 +130,14 @@ impl TimeColumns {
         let fields = header.iter().zip(&cells).map(|(name, cell)| (name.as_str(), cell.as_ref()));
         let Some(field) = TimeField::choose(fields, timestamp_unit, notation) else { return Ok(None) };
         let Some(column) = table.column(&[&field.name])? else { return Ok(None) };
-        let mut clocks: Vec<usize> = Vec::new();
-        if is_date_alone(&cells[column], notation) {
-            let is_span = |column: usize| SPANS.iter().any(|word| normalise(&header[column]).contains(word));
-            clocks
-                .extend((0..header.len()).filter(|&other| is_time_of_day(&cells[other], notation) && !is_span(other)));
+        if !is_date_alone(&cells[column], notation) {
+            return Ok(Some(Self { field, column, time_of_day: None }));
+        }
+        let is_span = |column: usize| SPANS.iter().any(|word| normalise(&header[column]).contains(word));
+        let mut clocks: Vec<usize> =
+            (0..header.len()).filter(|&other| is_time_of_day(&cells[other], notation) && !is_span(other)).collect();
+        if clocks.is_empty() && !field.has_sure_name() {
+            return Ok(None);
         }
         let is_arrival = |&other: &usize| TimeField::named(&header[other]).is_some();
         if clocks.iter().any(is_arrival) {

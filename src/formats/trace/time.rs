@@ -53,6 +53,7 @@ pub(super) struct TimeField {
     unit: Option<i64>,
     /// The unit that the format documents.
     usual_unit: Option<i64>,
+    is_unit_assumed: bool,
 }
 
 impl TimeField {
@@ -63,7 +64,7 @@ impl TimeField {
             let (_, unit) = SUFFIXES.iter().find(|(spellings, _)| spellings.contains(&suffix))?;
             // Vidur's name.
             let usual_unit = (normal == "arrivedat").then_some(SECOND);
-            Some(Self { name: name.to_owned(), rank, unit: *unit, usual_unit })
+            Some(Self { name: name.to_owned(), rank, unit: *unit, usual_unit, is_unit_assumed: false })
         })
     }
 
@@ -81,7 +82,7 @@ impl TimeField {
             if normalise(name) == "timestamp" {
                 field.usual_unit = timestamp_unit;
             }
-            let is_sure = field.rank < NAMES.len();
+            let is_sure = field.has_sure_name();
             let gives_time = match notation.real(text) {
                 Ok(Some(number)) => field.clone().number(number).is_ok(),
                 _ => notation.instant(text) != Ok(None) || is_date_alone(text, notation),
@@ -92,6 +93,15 @@ impl TimeField {
         }
         let best = candidates.into_iter().min_by_key(|(fails, field)| (*fails, field.rank, field.unit.is_none()));
         best.map(|(_, field)| field)
+    }
+
+    pub(super) fn has_sure_name(&self) -> bool {
+        self.rank < NAMES.len()
+    }
+
+    /// Its numbers were taken as milliseconds only because its format has them.
+    pub(super) fn assumes_milliseconds(&self) -> bool {
+        self.is_unit_assumed && self.unit == Some(MILLISECOND)
     }
 
     /// In nanoseconds, or `None` if the text is neither a number nor a date.
@@ -106,10 +116,13 @@ impl TimeField {
 
     /// In nanoseconds.
     pub(super) fn number(&mut self, time: f64) -> Result<i64> {
-        let Some(unit) = self.unit.or_else(|| unix_unit(time)).or(self.usual_unit) else {
+        if self.unit.is_none() {
+            self.is_unit_assumed = unix_unit(time).is_none();
+            self.unit = unix_unit(time).or(self.usual_unit);
+        }
+        let Some(unit) = self.unit else {
             bail!("the time `{time}` has no unit; rename `{}` to `arrival_s` or `arrival_ms`", self.name)
         };
-        self.unit = Some(unit);
         // The whole part is scaled as an integer, since Unix time in nanoseconds has more digits than a float.
         let whole = time as i64;
         let fraction = ((time - whole as f64) * unit as f64).round() as i64;
