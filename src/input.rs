@@ -7,5 +7,5 @@ pub(crate) mod table;
 mod text;
 mod typed;
 
-pub(crate) use text::{checksum, open, read_text};
+pub(crate) use text::{Text, checksum, open, read_text};
 pub(crate) use typed::typed;

@@ -111,6 +111,7 @@ impl Table {
 
     pub(crate) fn advance_to_row_or_comment(&mut self) -> Result<bool> {
         loop {
+            let line_before = self.reader.position().line();
             self.reader.get_mut().set_limit(ROW_LIMIT);
             if !self.reader.read_byte_record(&mut self.row).map_err(Error::invalid)? {
                 return Ok(false);
@@ -120,7 +121,10 @@ impl Table {
                 "line {}: the row is longer than the limit of 64 MiB; look for a quote that is never closed",
                 self.lines_above + self.row.position().map_or(0, csv::Position::line)
             );
-            self.check_quotes()?;
+            // Nearly every row takes the reader one line further, and then needs no closer look.
+            if self.reader.position().line() != line_before + 1 || self.row.as_slice().ends_with(END_MARK) {
+                self.check_quotes()?;
+            }
             if self.row.as_slice().trim_ascii().is_empty() || self.repeats_header() {
                 continue;
             }
@@ -142,8 +146,7 @@ impl Table {
     /// A quoted cell may have line breaks, but a stray quote would take the rows after it for such a cell.
     fn check_quotes(&self) -> Result<()> {
         let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
-        // Without an early exit, this runs on many bytes at once.
-        if !self.row.as_slice().iter().fold(false, |found, byte| found | is_break(byte)) {
+        if !self.row.as_slice().iter().any(is_break) {
             return Ok(());
         }
         const FIX: &str = "remove it, or write the cell as \"a \"\"quoted\"\" word\"";
@@ -173,7 +176,19 @@ impl Table {
 
     /// A cell of the current row, trimmed; empty if the row is short.
     pub(crate) fn cell(&self, column: usize) -> Cow<'_, str> {
-        String::from_utf8_lossy(self.row.get(column).unwrap_or_default().trim_ascii())
+        let bytes = self.row.get(column).unwrap_or_default().trim_ascii();
+        // The strict check is the faster one.
+        str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+    }
+
+    /// A cell as [`Notation::count`] reads it, with a short cut for the plain digits of a long table.
+    #[inline]
+    pub(crate) fn count(&self, column: usize) -> Result<Option<f64>> {
+        let bytes = self.row.get(column).unwrap_or_default();
+        if (1..=9).contains(&bytes.len()) && bytes.iter().all(u8::is_ascii_digit) {
+            return Ok(Some(bytes.iter().fold(0, |count, digit| count * 10 + u32::from(digit - b'0')).into()));
+        }
+        self.notation.count(&self.cell(column))
     }
 
     /// The line of the file on which the current row starts.

@@ -27,8 +27,11 @@ const UNREADABLE: [(&[u8], &str); 7] = [
     (b"version https://git-lfs", "only a Git LFS pointer; fetch the file with `git lfs pull`"),
 ];
 
+/// An open file, as UTF-8.
+pub(crate) type Text = BufReader<Box<dyn Read + Send>>;
+
 /// Opens a file as UTF-8. It unpacks gzip, and follows a byte-order mark.
-pub(crate) fn open(path: &Path) -> Result<impl BufRead + Send + use<>> {
+pub(crate) fn open(path: &Path) -> Result<Text> {
     ensure!(path.metadata().at(path.display())?.is_file(), "{}: this is not a regular file", path.display());
     let mut file = BufReader::new(File::open(path).at(path.display())?);
     let start = file.fill_buf().at(path.display())?;
@@ -38,7 +41,7 @@ pub(crate) fn open(path: &Path) -> Result<impl BufRead + Send + use<>> {
     let bytes: Box<dyn Read + Send> =
         if start.starts_with(GZIP) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
     let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    Ok(BufReader::with_capacity(BUFFER_BYTES, decoded))
+    Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(decoded)))
 }
 
 /// Reads a whole file, unless it is larger than `limit`, as it is stored or once unpacked.

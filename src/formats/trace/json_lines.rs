@@ -8,13 +8,13 @@ use serde_json::{Map, Value};
 
 use super::blocks::{Hashed, block_size};
 use super::fields::{NO_TIME, Verdict, checked, is_redundant};
-use super::object::{HashId, Keys, Object};
+use super::object::{HashId, Keys, Object, Scalar};
 use super::row::Segment;
 use super::time::{MILLISECOND, SECOND, TimeField};
 use crate::error::{At, Result, ensure};
 use crate::input::cell::Notation;
 use crate::input::document::plain;
-use crate::input::open;
+use crate::input::{Text, open};
 use crate::random::combine;
 
 const LINE_LIMIT: u64 = 16 << 20;
@@ -50,14 +50,14 @@ const PLAIN: Dialect = Dialect { name: "JSON lines", telltales: &[], timestamp_u
 
 /// A file's lines, without empty ones, comments, and the commas that are left from a list.
 struct Lines {
-    source: Box<dyn BufRead + Send>,
+    source: Text,
     text: Vec<u8>,
     number: u64,
 }
 
 impl Lines {
     fn open(path: &Path) -> Result<Self> {
-        Ok(Self { source: Box::new(open(path)?), text: Vec::new(), number: 0 })
+        Ok(Self { source: open(path)?, text: Vec::new(), number: 0 })
     }
 
     fn next(&mut self) -> Result<Option<&[u8]>> {
@@ -163,9 +163,9 @@ impl JsonRows {
     fn verdict(&mut self, object: Object) -> Result<Verdict> {
         let at = match (&mut self.time, &object.time) {
             (None, _) => None,
-            (Some(_), Value::Null) => return Ok(Err("the time is missing")),
-            (Some(field), Value::Number(time)) => time.as_f64().map(|time| field.number(time)).transpose()?,
-            (Some(field), other) => field.read(&plain(other), &self.notation)?,
+            (Some(_), Scalar::Missing) => return Ok(Err("the time is missing")),
+            (Some(field), Scalar::Number(time)) => Some(field.number(*time)?),
+            (Some(field), Scalar::Text(time)) => field.read(time, &self.notation)?,
         };
         if self.time.is_some() && at.is_none() {
             return Ok(Err(NO_TIME));
@@ -180,8 +180,12 @@ impl JsonRows {
     }
 }
 
-fn length(value: &Value, notation: &Notation) -> Option<f64> {
-    value.as_f64().or_else(|| notation.count(value.as_str()?).ok()?)
+fn length(value: &Scalar, notation: &Notation) -> Option<f64> {
+    match value {
+        Scalar::Missing => None,
+        Scalar::Number(number) => Some(*number),
+        Scalar::Text(text) => notation.count(text).ok()?,
+    }
 }
 
 /// `None` for a row that has no ids, or states their size.

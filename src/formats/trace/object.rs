@@ -2,11 +2,8 @@
 
 use std::fmt;
 
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
 use super::fields::{INPUT, OUTPUT};
 use crate::input::table::normalise;
@@ -25,22 +22,30 @@ enum Role {
     Unused,
 }
 
+#[derive(Default, PartialEq)]
+pub(super) enum Scalar {
+    #[default]
+    Missing,
+    Number(f64),
+    Text(Box<str>),
+}
+
 #[derive(Default)]
 pub(super) struct Object {
-    pub time: Value,
-    pub input: Value,
-    pub output: Value,
+    pub time: Scalar,
+    pub input: Scalar,
+    pub output: Scalar,
     pub hash_ids: Option<Vec<HashId>>,
     pub block_size: Option<std::num::NonZeroU32>,
 }
 
 /// The keys that a file has shown so far, and what each means.
 #[derive(Default)]
-pub(super) struct Keys(IndexMap<String, Role, FxBuildHasher>);
+pub(super) struct Keys(Vec<(String, Role)>);
 
 impl Keys {
     pub(super) fn with_time(name: &str) -> Self {
-        Self([(name.to_owned(), Role::Time)].into_iter().collect())
+        Self(vec![(name.to_owned(), Role::Time)])
     }
 
     pub(super) fn parse(&mut self, line: &[u8]) -> serde_json::Result<Object> {
@@ -50,13 +55,19 @@ impl Keys {
     }
 
     pub(super) fn unused(&self) -> impl Iterator<Item = &String> {
-        self.0.iter().filter(|(_, role)| **role == Role::Unused).map(|(name, _)| name)
+        self.0.iter().filter(|(_, role)| *role == Role::Unused).map(|(name, _)| name)
     }
 
-    fn role(&mut self, key: &str) -> Role {
-        if let Some(&role) = self.0.get(key) {
-            return role;
+    /// A line has few keys, so a scan beats a hash.
+    fn role(&mut self, key: &[u8]) -> Role {
+        match self.0.iter().find(|(name, _)| name.as_bytes() == key) {
+            Some((_, role)) => *role,
+            None => self.learn(&String::from_utf8_lossy(key)),
         }
+    }
+
+    #[cold]
+    fn learn(&mut self, key: &str) -> Role {
         let role = match normalise(key).as_str() {
             "hashids" => Role::HashIds,
             "blocksize" => Role::BlockSize,
@@ -64,8 +75,8 @@ impl Keys {
             normal if OUTPUT.iter().any(|name| normalise(name) == normal) => Role::Output,
             _ => Role::Unused,
         };
-        if self.0.len() < KEY_LIMIT {
-            self.0.insert(key.to_owned(), role);
+        if self.0.len() < KEY_LIMIT && self.0.iter().all(|(name, _)| name != key) {
+            self.0.push((key.to_owned(), role));
         }
         role
     }
@@ -96,10 +107,10 @@ impl<'de> Visitor<'de> for ObjectVisitor<'_> {
     }
 }
 
-fn set_length<E: Error>(length: &mut Value, value: Value) -> Result<(), E> {
-    if length.is_null() {
+fn set_length<E: Error>(length: &mut Scalar, value: Scalar) -> Result<(), E> {
+    if matches!(length, Scalar::Missing) {
         *length = value;
-    } else if !value.is_null() && value != *length {
+    } else if value != Scalar::Missing && value != *length {
         return Err(E::custom("two names for one length disagree"));
     }
     Ok(())
@@ -111,7 +122,7 @@ impl<'de> DeserializeSeed<'de> for KeyVisitor<'_> {
     type Value = Role;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Role, D::Error> {
-        deserializer.deserialize_str(self)
+        deserializer.deserialize_bytes(self)
     }
 }
 
@@ -122,8 +133,44 @@ impl Visitor<'_> for KeyVisitor<'_> {
         f.write_str("a key")
     }
 
-    fn visit_str<E: Error>(self, key: &str) -> Result<Role, E> {
+    fn visit_bytes<E: Error>(self, key: &[u8]) -> Result<Role, E> {
         Ok(self.0.role(key))
+    }
+}
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ScalarVisitor)
+    }
+}
+
+struct ScalarVisitor;
+
+impl Visitor<'_> for ScalarVisitor {
+    type Value = Scalar;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number, a text or null")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Scalar, E> {
+        Ok(Scalar::Missing)
+    }
+
+    fn visit_u64<E: Error>(self, number: u64) -> Result<Scalar, E> {
+        Ok(Scalar::Number(number as f64))
+    }
+
+    fn visit_i64<E: Error>(self, number: i64) -> Result<Scalar, E> {
+        Ok(Scalar::Number(number as f64))
+    }
+
+    fn visit_f64<E: Error>(self, number: f64) -> Result<Scalar, E> {
+        Ok(Scalar::Number(number))
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Scalar, E> {
+        Ok(Scalar::Text(text.into()))
     }
 }
 

@@ -89,7 +89,7 @@ impl TableRows {
                 return Ok(Err(NO_TIME));
             }
         }
-        Ok(checked(at, notation.count(&table.cell(self.input))?, notation.count(&table.cell(self.output))?))
+        Ok(checked(at, table.count(self.input)?, table.count(self.output)?))
     }
 
     /// The columns that may say something about the requests, and are not read.

@@ -125,7 +125,8 @@ impl TimeField {
         };
         // The whole part is scaled as an integer, since Unix time in nanoseconds has more digits than a float.
         let whole = time as i64;
-        let fraction = ((time - whole as f64) * unit as f64).round() as i64;
+        let fraction = time - whole as f64;
+        let fraction = if fraction == 0.0 { 0 } else { (fraction * unit as f64).round() as i64 };
         match whole.checked_mul(unit).and_then(|whole| whole.checked_add(fraction)) {
             Some(nanoseconds) => Ok(nanoseconds),
             None => bail!(
