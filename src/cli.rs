@@ -1,6 +1,7 @@
 //! Flags, progress and exit codes.
 
 mod arguments;
+mod folder;
 mod output;
 mod progress;
 mod starters;

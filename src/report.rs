@@ -12,7 +12,6 @@ mod contents;
 mod diagnostics;
 mod errors;
 mod files;
-mod folder;
 mod html;
 mod plan;
 mod points;
@@ -29,7 +28,7 @@ mod words;
 
 pub use chart::Chart;
 pub use contents::Report;
-pub(crate) use folder::{Contents, Folder, Saved, slug};
 pub use requests::RequestLog;
 use table::Table;
+#[cfg(feature = "cli")]
 pub(crate) use text::printable;

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::arguments::Saving;
+use super::folder::{Contents, Folder, Saved, slug};
 use super::progress::Bar;
 use crate::error::{At, Result};
-use crate::report::{Contents, Folder, Report, Saved, printable, slug};
+use crate::report::{Report, printable};
 use crate::scenario::Source;
 use crate::study::{Shard, Sweep};
 

@@ -20,14 +20,14 @@ const CALIBRATION: &str = "calibration.yaml";
 const LONGEST_SLUG: usize = 60;
 
 /// A name as one harmless path component.
-pub(crate) fn slug(name: &str) -> String {
+pub(super) fn slug(name: &str) -> String {
     let words: Vec<String> =
         name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
     if words.is_empty() { "scenario".to_owned() } else { words.join("-").chars().take(LONGEST_SLUG).collect() }
 }
 
 /// What a file is to hold.
-pub(crate) enum Contents {
+pub(super) enum Contents {
     Text(String),
     /// From [`Folder::scratch_file`].
     Scratch(File),
@@ -47,13 +47,13 @@ impl Contents {
 }
 
 /// A file that has been saved. It has another name than it asked for if an input has that one.
-pub(crate) struct Saved {
+pub(super) struct Saved {
     pub asked: String,
     pub name: String,
 }
 
 /// An output folder.
-pub(crate) struct Folder {
+pub(super) struct Folder {
     path: PathBuf,
     /// Without symbolic links, so that each file has one path.
     inputs: BTreeSet<PathBuf>,
@@ -61,7 +61,7 @@ pub(crate) struct Folder {
 
 impl Folder {
     /// Creates the folder if need be. `inputs` are the files, and the folders of measurements, that the command reads.
-    pub(crate) fn open(path: &Path, inputs: &BTreeSet<PathBuf>) -> Result<Self> {
+    pub(super) fn open(path: &Path, inputs: &BTreeSet<PathBuf>) -> Result<Self> {
         fs::create_dir_all(path).at(format_args!("cannot write to {}", path.display()))?;
         Ok(Self {
             path: path.to_owned(),
@@ -70,12 +70,12 @@ impl Folder {
     }
 
     /// A file for output that grows during a run. It has no name, so nothing is left of it however the program ends.
-    pub(crate) fn scratch_file(&self) -> Result<File> {
+    pub(super) fn scratch_file(&self) -> Result<File> {
         tempfile::tempfile_in(&self.path).at(self.cannot_write())
     }
 
     /// Saves one file beside whatever else is there. Shards that share a folder do this.
-    pub(crate) fn add(&self, name: &str, text: &str) -> Result<()> {
+    pub(super) fn add(&self, name: &str, text: &str) -> Result<()> {
         let (target, staged) = (self.path.join(name), self.path.join(format!(".tokencast-{name}")));
         ensure!(!self.is_input(name), "{} is an input; choose another folder with `--out`", target.display());
         let _lock = Manifest::lock(&self.path).at(self.cannot_write())?;
@@ -86,7 +86,7 @@ impl Folder {
     }
 
     /// Saves a run's files, and removes those of the last run that this one does not write. Runs take turns at this.
-    pub(crate) fn replace(&self, files: &[(String, Contents)]) -> Result<Vec<Saved>> {
+    pub(super) fn replace(&self, files: &[(String, Contents)]) -> Result<Vec<Saved>> {
         let mut manifest = Manifest::lock(&self.path).at(self.cannot_write())?;
         self.clear_staging();
         let outcome = self.stage_and_move(files, &mut manifest);
