@@ -105,8 +105,9 @@ impl<'a> Clients<'a> {
         let Some(task) = arrivals.take(traffic, now)? else { return Ok(None) };
         Ok(Some(match task {
             Task::Single(request) => {
-                let request = InFlightRequest { priority: *priority, ..InFlightRequest::new(request, tenant, now) };
-                Started::Request(self.requests.insert(request))
+                // Building it in its slot saves a copy that shows in the benchmark.
+                let build = |_| InFlightRequest { priority: *priority, ..InFlightRequest::new(request, tenant, now) };
+                Started::Request(self.requests.insert_with_key(build))
             }
             Task::Session(conversation) => {
                 Started::Session(self.sessions.insert(OpenSession::new(conversation, tenant, now)))
