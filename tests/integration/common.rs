@@ -60,6 +60,12 @@ pub(crate) fn timed(engine: &str, prefill: f64, step: f64, workload: &str) -> St
     format!("pools: {{main: {}}}\nworkload: {workload}", metronome(engine, prefill, step))
 }
 
+/// One request at a time, each for 100 ms.
+pub(crate) fn single_server(load: &str, overrides: &[&str]) -> Source {
+    let yaml = timed("vllm", 10.0, 10.0, &format!("{{{load}, input_tokens: 8, output_tokens: 10}}"));
+    source(&yaml, &[&["pools.main.engine.max_batch_size=1"], overrides].concat())
+}
+
 #[track_caller]
 pub(crate) fn assert_near(actual: f64, expected: f64, tolerance: f64) {
     assert!(

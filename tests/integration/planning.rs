@@ -5,15 +5,7 @@ use tokencast::Source;
 use tokencast::scenario::Mode;
 use tokencast::study::{self, Study};
 
-use crate::common::{Desk, SMALL, assert_near, metronome, run, source, timed};
-
-/// One request at a time, each for 100 ms.
-fn single_server(load: &str) -> Source {
-    source(
-        &timed("vllm", 10.0, 10.0, &format!("{{{load}, input_tokens: 8, output_tokens: 10}}")),
-        &["pools.main.engine.max_batch_size=1"],
-    )
-}
+use crate::common::{Desk, SMALL, assert_near, metronome, run, single_server, source, timed};
 
 #[test]
 fn a_sweep_runs_each_combination_per_variant_and_lists_what_cannot_run() {
@@ -66,7 +58,7 @@ fn shards_merge_to_the_same_bytes_on_any_number_of_threads() {
 #[test]
 fn intervals_from_replications_cover_the_true_mean() {
     // At half load the M/D/1 wait is 50 ms, and the first token takes 10 more.
-    let run = Study { runs: 20, ..Study::default() }.run(&single_server("rate: 5/s"), &mut ()).unwrap();
+    let run = Study { runs: 20, ..Study::default() }.run(&single_server("rate: 5/s", &[]), &mut ()).unwrap();
     let interval = run.summary.noise.unwrap().intervals["ttft_ms.mean"];
     assert!(interval.low < 60.0 && 60.0 < interval.high && interval.high - interval.low < 8.0, "{interval:?}");
 }
@@ -75,7 +67,7 @@ fn intervals_from_replications_cover_the_true_mean() {
 fn compare_names_the_winner_and_the_load_at_which_it_flips() {
     // One fast server takes 100 ms and saturates at 10/s. Four slow ones take 200 ms and saturate at 20/s.
     let slow = metronome("vllm", 20.0, 20.0);
-    let mut scenario = single_server("rate: 4/s");
+    let mut scenario = single_server("rate: 4/s", &[]);
     scenario.assign(&format!("variants={{fast: {{}}, wide: {{pools.main: {slow}, pools.main.engine.max_batch_size: 1, pools.main.replicas: 4}}}}")).unwrap();
     let comparison = study::compare(
         &[scenario.with("workload.rate", "1/s").unwrap().with("sweep.workload.rate", json!(["1/s", "12/s"])).unwrap()],
@@ -109,23 +101,26 @@ fn a_difference_within_the_models_error_is_too_close_to_call() {
 #[test]
 fn capacity_is_where_theory_puts_it() {
     // With Poisson arrivals, the share that does not wait at all is one less the utilisation.
-    let open = single_server("rate: 1/s, requests: 40000")
+    let open = single_server("rate: 1/s, requests: 40000", &[])
         .with("slo", json!({"ttft": "10.001 ms", "percentile": 70}))
         .unwrap();
     let capacity = study::capacity(&open, Study::default()).unwrap();
     assert_near(capacity.most(), 3.0, 0.04);
     assert_eq!(json!(capacity.limited_by), "ttft");
-    let closed = single_server("concurrency: 50").with("slo.e2e", "750 ms").unwrap();
+    let closed = single_server("concurrency: 50", &[]).with("slo.e2e", "750 ms").unwrap();
     assert_eq!(study::capacity(&closed, Study::default()).unwrap().max_concurrency, Some(7));
     assert_near(
-        study::capacity(&single_server("rate: 1/s, requests: 40000").with("slo", "batch").unwrap(), Study::default())
-            .unwrap()
-            .most(),
+        study::capacity(
+            &single_server("rate: 1/s, requests: 40000", &[]).with("slo", "batch").unwrap(),
+            Study::default(),
+        )
+        .unwrap()
+        .most(),
         10.0,
         0.03,
     );
     assert_eq!(
-        study::capacity(&single_server("rate: 1/s").with("slo.e2e", "99 ms").unwrap(), Study::default())
+        study::capacity(&single_server("rate: 1/s", &[]).with("slo.e2e", "99 ms").unwrap(), Study::default())
             .unwrap()
             .most(),
         0.0
@@ -136,8 +131,11 @@ fn capacity_is_where_theory_puts_it() {
 fn a_plan_adds_headroom_and_spares_to_what_the_load_needs() {
     // Even arrivals at 38/s keep 3.8 servers busy.
     let replicas = |plan: serde_json::Value| {
-        let scenario =
-            single_server("rate: 38/s, arrivals: even").with("slo.e2e", "150 ms").unwrap().with("plan", plan).unwrap();
+        let scenario = single_server("rate: 38/s, arrivals: even", &[])
+            .with("slo.e2e", "150 ms")
+            .unwrap()
+            .with("plan", plan)
+            .unwrap();
         study::plan(&scenario.with("plan.modes", json!(["colocated"])).unwrap(), Study::default())
             .unwrap()
             .best
@@ -254,7 +252,7 @@ fn a_plan_keeps_the_users_price_and_drafter_but_not_one_layouts_kv_pool() {
 
 #[test]
 fn without_a_limit_on_waiting_a_closed_loop_is_full_when_its_batch_is() {
-    let scenario = single_server("concurrency: 4")
+    let scenario = single_server("concurrency: 4", &[])
         .with("pools.main.engine.max_batch_size", 100)
         .unwrap()
         .with("slo", "batch")
@@ -272,7 +270,7 @@ fn without_a_limit_on_waiting_a_closed_loop_is_full_when_its_batch_is() {
 fn a_tenants_name_may_have_a_dot() {
     // Seven clients of one server wait at most 700 ms each, and eight wait 800.
     let tenants = "tenants={team.a: {slo: {e2e: 750 ms}, workload: {concurrency: 2}}}";
-    let mut scenario = single_server("requests: 400");
+    let mut scenario = single_server("requests: 400", &[]);
     scenario.assign(tenants).unwrap();
     assert_eq!(study::capacity(&scenario, Study::default()).unwrap().max_concurrency, Some(7));
     scenario.assign("tenants.team.a.workload.concurrency=8").unwrap();
@@ -284,7 +282,7 @@ fn every_spelling_of_an_slo_without_limits_ranks_designs_by_cost() {
     // Twice the replicas halve the latency of two clients, at three times the price for each.
     let variants = "variants={cheap: {}, fast: {pools.main.replicas: 2, pools.main.hardware.usd_per_hour: 3}}";
     for slo in ["slo=batch", "slo=Batch", "slo={base: batch}"] {
-        let mut scenario = single_server("concurrency: 2");
+        let mut scenario = single_server("concurrency: 2", &[]);
         [variants, slo].iter().for_each(|assignment| scenario.assign(assignment).unwrap());
         let answer = study::compare(&[scenario], Study::default()).unwrap().answer[0].to_string();
         assert!(answer.starts_with("cheap wins: it has 3 times the tokens per dollar"), "{slo}: {answer}");

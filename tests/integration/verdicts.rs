@@ -1,16 +1,9 @@
 //! Verdicts are about the long run, whatever one short run happens to show.
 
-use tokencast::Source;
 use tokencast::metrics::Stability;
 use tokencast::study::{self, Finding, Study};
 
-use crate::common::{Desk, assert_near, metronome, run, source, timed};
-
-/// One request at a time, each for 100 ms.
-fn single_server(load: &str, overrides: &[&str]) -> Source {
-    let yaml = timed("vllm", 10.0, 10.0, &format!("{{{load}, input_tokens: 8, output_tokens: 10}}"));
-    source(&yaml, &[&["pools.main.engine.max_batch_size=1"], overrides].concat())
-}
+use crate::common::{Desk, assert_near, metronome, run, single_server, source, timed};
 
 /// With Poisson arrivals, the share that does not wait is one less the utilisation. So this holds up to 3 a second.
 const SEVEN_IN_TEN_DO_NOT_WAIT: &str = "slo={ttft: 10.001 ms, percentile: 70}";
