@@ -178,7 +178,7 @@ mod tests {
     }
 
     #[test]
-    fn a_closed_loop_is_never_overloaded() {
+    fn a_closed_loop_that_only_waits_is_stable() {
         assert_eq!(Stability::of(&record(LoadShape::Closed, 2000, |second| second)), Stable);
     }
 
